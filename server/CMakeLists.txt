@@ -38,7 +38,7 @@ target_link_libraries(grpc_proto PUBLIC protobuf-c)
 add_layer(server
   SOURCES access.c admin_service.c admission.c batch_codec.c call.c call_counters.c
           filter_service.c health_service.c host_port.c listen.c pool.c reflection_service.c
-          request.c routes.c runtime.c schema.c server.c service.c tls.c worker.c
+          request.c rota.c routes.c runtime.c schema.c server.c service.c tls.c workers.c
   USES wire uniqfilter
   LIBRARIES crypto grpc_proto Threads::Threads)
 

@@ -1,5 +1,6 @@
 // A call does one thing at a time: it receives, runs its handler, waits for a commit, or sends.
-// When one of these is over, advance() starts the next.
+// When one of these is over, advance() starts the next. The call belongs to the thread that takes
+// that event, until the thread starts the next phase: then another may take it, and even free it.
 #include "server/call.h"
 
 #include <grpc/support/time.h>
@@ -18,13 +19,19 @@ typedef enum {
     PHASE_SENDING,
     PHASE_AWAITING_STATE,
     PHASE_ENDING,
-    PHASE_ENDED,
 } Phase;
 
 // A completion queue's tag.
 typedef struct {
     Call *call;
 } Event;
+
+// What a call may wait for without end.
+typedef enum {
+    WAIT_NONE,
+    WAIT_REQUEST,
+    WAIT_STATE,
+} Wait;
 
 struct Call {
     Exchange exchange;
@@ -34,25 +41,28 @@ struct Call {
     gpr_timespec deadline;
     Phase phase;
     Event phase_over;
+    // One thread changes it last and the next reads it first, which orders the rest.
+    atomic_uint handovers;
     grpc_status_code code; // Anything but OK ends the call, with exchange.error.
     bool admitted;
     bool handler_has_run;
     bool sent_headers;
+    Job job;
 
     grpc_byte_buffer *received;
     uint64_t received_ns; // 0 once the request is answered.
-    size_t unread_bytes;  // Not 0 while the call is in the unread list.
 
     // Only a call that awaits a state has no operation under way to tell it that its client left.
     Event closed;
     bool watches_close;
-    bool saw_close;
     int cancelled;
 
-    Job job;
-    // A pool's thread sets it last and the call's own thread reads it first, which orders the rest.
-    atomic_uint pool_visits;
-
+    // Guarded by the mutex, because other threads use them.
+    unsigned holds; // One until the last phase is over, and one while `closed` is to come.
+    Wait wait;
+    grpc_status_code interruption; // Becomes `code` when the phase is over.
+    const char *interruption_text;
+    size_t unread_bytes; // Not 0 while the call is in the unread list.
     LIST_ENTRY(Call) open_link;
     TAILQ_ENTRY(Call) unread_link;
 };
@@ -69,16 +79,59 @@ static void fail(Call *call, grpc_status_code code, const char *text) {
     }
 }
 
-// Fails a call that waits for its client. The operation under way then completes.
-static void interrupt(Call *call, grpc_status_code code, const char *text) {
-    fail(call, code, text);
-    grpc_call_cancel_with_status(call->grpc, code, text, NULL);
-}
-
 static void start_ops(grpc_call *grpc, const grpc_op *ops, size_t count, Event *event) {
     // gRPC refuses only misuse: a broken call fails through its event.
     if (grpc_call_start_batch(grpc, ops, count, event, NULL) != GRPC_CALL_OK) {
         abort();
+    }
+}
+
+// Gives up the call. With no operations, the phase is over at once.
+static void start_phase(Call *call, const grpc_op *ops, size_t count) {
+    grpc_call *grpc = call->grpc;
+    call->handovers++;
+    start_ops(grpc, ops, count, &call->phase_over);
+}
+
+// Needs the mutex, as do the next three.
+static void wake_if_awaiting_state(Call *call) {
+    if (call->wait == WAIT_STATE) {
+        call->wait = WAIT_NONE;
+        start_phase(call, NULL, 0);
+    }
+}
+
+// Fails a call that waits for its client. The phase under way is then over.
+static void interrupt(Call *call, grpc_status_code code, const char *text) {
+    if (call->interruption == GRPC_STATUS_OK) {
+        call->interruption = code;
+        call->interruption_text = text;
+    }
+    grpc_call_cancel_with_status(call->grpc, code, text, NULL);
+    wake_if_awaiting_state(call);
+}
+
+static void unread_remove(Call *call) {
+    if (call->unread_bytes > 0) {
+        TAILQ_REMOVE(&call->calls->unread, call, unread_link);
+        call->calls->unread_bytes -= call->unread_bytes;
+        call->unread_bytes = 0;
+    }
+}
+
+// gRPC's quota does not cover replies. Ending the calls that have waited longest spares the callers
+// that do read theirs.
+static void unread_add(Call *call, size_t size) {
+    Calls *calls = call->calls;
+    while (calls->unread_bytes + size > UNREAD_LIMIT_BYTES && !TAILQ_EMPTY(&calls->unread)) {
+        Call *oldest = TAILQ_FIRST(&calls->unread);
+        unread_remove(oldest);
+        interrupt(oldest, GRPC_STATUS_RESOURCE_EXHAUSTED, calls->too_much_unread.text);
+    }
+    if (size > 0) {
+        call->unread_bytes = size;
+        calls->unread_bytes += size;
+        TAILQ_INSERT_TAIL(&calls->unread, call, unread_link);
     }
 }
 
@@ -106,43 +159,13 @@ static void work_in_pool(void *context) {
     } else {
         run_handler(call);
     }
-    // An empty batch completes at once, on the call's own thread, which may then free the call.
-    grpc_call *grpc = call->grpc;
-    call->pool_visits++;
-    start_ops(grpc, NULL, 0, &call->phase_over);
+    start_phase(call, NULL, 0);
 }
 
 static void go_to_pool(Call *call, Pool *pool) {
     call->phase = PHASE_IN_POOL;
     call->job = (Job){.run = work_in_pool, .context = call};
     pool_submit(pool, &call->job);
-}
-
-static void unread_remove(Call *call) {
-    if (call->unread_bytes > 0) {
-        TAILQ_REMOVE(&call->calls->unread, call, unread_link);
-        call->calls->unread_bytes -= call->unread_bytes;
-        call->unread_bytes = 0;
-    }
-}
-
-// gRPC's quota does not cover replies. Ending the calls that have waited longest spares the callers
-// that do read theirs.
-static void unread_add(Call *call, size_t size) {
-    Calls *calls = call->calls;
-    while (calls->unread_bytes + size > UNREAD_LIMIT_BYTES && !TAILQ_EMPTY(&calls->unread)) {
-        Call *oldest = TAILQ_FIRST(&calls->unread);
-        Error why;
-        error_format(&why, "replies that clients have not read passed the limit of %s",
-                     format_bytes(UNREAD_LIMIT_BYTES).text);
-        unread_remove(oldest);
-        interrupt(oldest, GRPC_STATUS_RESOURCE_EXHAUSTED, why.text);
-    }
-    if (size > 0) {
-        call->unread_bytes = size;
-        calls->unread_bytes += size;
-        TAILQ_INSERT_TAIL(&calls->unread, call, unread_link);
-    }
 }
 
 // Adds the operations that send the reply, if there is one to send. Returns how many.
@@ -154,7 +177,9 @@ static size_t reply_ops(Call *call, grpc_op ops[2]) {
     }
     grpc_byte_buffer *reply = call->exchange.reply;
     if (reply && call->code == GRPC_STATUS_OK) {
+        pthread_mutex_lock(&call->calls->mutex);
         unread_add(call, grpc_byte_buffer_length(reply));
+        pthread_mutex_unlock(&call->calls->mutex);
         ops[count++] = (grpc_op){.op = GRPC_OP_SEND_MESSAGE, .data.send_message = {reply}};
     }
     if (call->received_ns != 0) {
@@ -172,7 +197,7 @@ static grpc_op close_op(Call *call) {
 static void send_reply(Call *call) {
     grpc_op ops[2];
     call->phase = PHASE_SENDING;
-    start_ops(call->grpc, ops, reply_ops(call, ops), &call->phase_over);
+    start_phase(call, ops, reply_ops(call, ops));
 }
 
 static void send_status(Call *call) {
@@ -198,48 +223,65 @@ static void send_status(Call *call) {
         ops[count++] = close_op(call);
     }
     call->phase = PHASE_ENDING;
-    start_ops(call->grpc, ops, count, &call->phase_over);
+    start_phase(call, ops, count);
     grpc_slice_unref(details);
 }
 
+// These two look at the state again, in case it changed too early for the call to be told.
 static void receive(Call *call) {
-    const grpc_op op = {.op = GRPC_OP_RECV_MESSAGE, .data.recv_message = {&call->received}};
+    Calls *calls = call->calls;
     call->phase = PHASE_RECEIVING;
-    start_ops(call->grpc, &op, 1, &call->phase_over);
+    pthread_mutex_lock(&calls->mutex);
+    call->wait = WAIT_REQUEST;
+    if (calls->transport->state == SERVER_STOPPING && call->handler_has_run) {
+        interrupt(call, GRPC_STATUS_UNAVAILABLE, STOPPING_TEXT);
+    }
+    pthread_mutex_unlock(&calls->mutex);
+    const grpc_op op = {.op = GRPC_OP_RECV_MESSAGE, .data.recv_message = {&call->received}};
+    start_phase(call, &op, 1);
 }
 
 static void await_state(Call *call) {
+    Calls *calls = call->calls;
     call->phase = PHASE_AWAITING_STATE;
+    pthread_mutex_lock(&calls->mutex);
     if (!call->watches_close) {
         call->watches_close = true;
+        call->holds++;
         const grpc_op op = close_op(call);
         start_ops(call->grpc, &op, 1, &call->closed);
     }
+    call->wait = WAIT_STATE;
+    if (calls->transport->state != call->exchange.state || call->interruption != GRPC_STATUS_OK) {
+        wake_if_awaiting_state(call);
+    }
+    pthread_mutex_unlock(&calls->mutex);
 }
 
 // Starts what comes next. Returns false if that is over already.
 static bool start_next(Call *call) {
     Exchange *exchange = &call->exchange;
-    Calls *calls = call->calls;
+    const Transport *transport = call->calls->transport;
+    const ServerState state = transport->state;
     const bool ending = call->code != GRPC_STATUS_OK || exchange->again == AGAIN_NEVER;
     const bool due = exchange->again == AGAIN_AT_ONCE ||
-                     (exchange->again == AGAIN_ON_STATE_CHANGE && exchange->state != calls->state);
+                     (exchange->again == AGAIN_ON_STATE_CHANGE && exchange->state != state);
     if (exchange->commit) {
-        go_to_pool(call, calls->transport->commit_pool);
+        go_to_pool(call, transport->commit_pool);
     } else if (ending && exchange->close) {
-        go_to_pool(call, calls->transport->slow_pool);
+        go_to_pool(call, transport->slow_pool);
     } else if (ending) {
         send_status(call);
     } else if (exchange->reply) {
         send_reply(call);
     } else if (due) {
-        exchange->state = calls->state;
+        exchange->state = state;
         if (!exchange->method->slow) {
             run_handler(call);
             return false;
         }
-        go_to_pool(call, calls->transport->slow_pool);
-    } else if (calls->state == SERVER_STOPPING && call->handler_has_run) {
+        go_to_pool(call, transport->slow_pool);
+    } else if (state == SERVER_STOPPING && call->handler_has_run) {
         fail(call, GRPC_STATUS_UNAVAILABLE, STOPPING_TEXT);
         return false;
     } else if (exchange->again == AGAIN_ON_REQUEST) {
@@ -255,8 +297,9 @@ static void advance(Call *call) {
     }
 }
 
-static void take_request(Call *call, const grpc_byte_buffer *message) {
+static void take_request(Call *call, const grpc_byte_buffer *message, Desk *desk) {
     Exchange *exchange = &call->exchange;
+    exchange->workspace = desk->workspace;
     exchange->again = AGAIN_AT_ONCE;
     call->received_ns = message ? now_ns() : 0;
     if (gpr_time_cmp(gpr_now(call->deadline.clock_type), call->deadline) > 0) {
@@ -264,8 +307,8 @@ static void take_request(Call *call, const grpc_byte_buffer *message) {
         fail(call, GRPC_STATUS_DEADLINE_EXCEEDED, "the deadline passed before the call's turn");
     } else if (message) {
         call->code =
-            status_to_wire(request_read(&call->calls->reader, exchange->method, message,
-                                        &exchange->arena, &exchange->request, &exchange->error));
+            status_to_wire(request_read(&desk->reader, exchange->method, message, &exchange->arena,
+                                        &exchange->request, &exchange->error));
     } else if (grpc_call_failed_before_recv_message(call->grpc)) {
         fail(call, GRPC_STATUS_CANCELLED, CANCELLED_TEXT);
     } else if (!exchange->method->streams_requests) {
@@ -273,67 +316,94 @@ static void take_request(Call *call, const grpc_byte_buffer *message) {
     }
 }
 
-static void free_if_done(Call *call) {
-    if (call->phase == PHASE_ENDED && call->saw_close == call->watches_close) {
+static void let_go(Call *call) {
+    Calls *calls = call->calls;
+    pthread_mutex_lock(&calls->mutex);
+    const bool is_last = --call->holds == 0;
+    if (is_last) {
         LIST_REMOVE(call, open_link);
-        call->calls->transport->open_calls -= call->admitted;
+    }
+    pthread_mutex_unlock(&calls->mutex);
+    if (is_last) {
+        calls->transport->open_calls -= call->admitted;
         arena_free(&call->exchange.arena);
         grpc_call_unref(call->grpc); // The Call is part of it.
     }
 }
 
 static void on_closed(Call *call) {
-    call->saw_close = true;
-    fail(call, GRPC_STATUS_CANCELLED, CANCELLED_TEXT);
-    if (call->phase == PHASE_AWAITING_STATE) {
-        advance(call);
+    pthread_mutex_lock(&call->calls->mutex);
+    if (call->cancelled) {
+        interrupt(call, GRPC_STATUS_CANCELLED, CANCELLED_TEXT);
     }
-    free_if_done(call);
+    pthread_mutex_unlock(&call->calls->mutex);
+    let_go(call);
 }
 
-static void on_phase_over(Call *call, bool succeeded) {
-    (void)atomic_load(&call->pool_visits);
+// Makes the call this thread's, with whatever others did to it during the phase.
+static void take_over(Call *call) {
+    (void)atomic_load(&call->handovers);
+    pthread_mutex_lock(&call->calls->mutex);
+    call->wait = WAIT_NONE;
+    unread_remove(call);
+    if (call->interruption != GRPC_STATUS_OK) {
+        fail(call, call->interruption, call->interruption_text);
+    }
+    pthread_mutex_unlock(&call->calls->mutex);
+}
+
+static void on_phase_over(Call *call, bool succeeded, Desk *desk) {
+    take_over(call);
     if (!succeeded) {
         fail(call, GRPC_STATUS_CANCELLED, CANCELLED_TEXT);
     }
     if (call->phase == PHASE_SENDING || call->phase == PHASE_ENDING) {
-        unread_remove(call);
         grpc_byte_buffer_destroy(call->exchange.reply);
         call->exchange.reply = NULL;
     }
     if (call->phase == PHASE_ENDING) {
-        call->phase = PHASE_ENDED;
-        free_if_done(call);
+        let_go(call);
         return;
     }
     grpc_byte_buffer *message = call->received;
     call->received = NULL;
     if (call->phase == PHASE_RECEIVING && call->code == GRPC_STATUS_OK) {
-        take_request(call, message);
+        take_request(call, message, desk);
     }
     advance(call);
     grpc_byte_buffer_destroy(message); // Not sooner: a Batch points into it.
 }
 
-void call_resume(void *tag, bool succeeded) {
+void call_resume(void *tag, bool succeeded, Desk *desk) {
     const Event *event = tag;
     if (event == &event->call->closed) {
         on_closed(event->call);
     } else {
-        on_phase_over(event->call, succeeded);
+        on_phase_over(event->call, succeeded, desk);
     }
 }
 
-bool calls_init(Calls *calls, Transport *transport) {
-    *calls = (Calls){.transport = transport, .workspace = workspace_create()};
+bool desk_init(Desk *desk) {
+    desk->workspace = workspace_create();
+    return request_reader_init(&desk->reader) && desk->workspace;
+}
+
+void desk_free(Desk *desk) {
+    request_reader_free(&desk->reader);
+    workspace_destroy(desk->workspace);
+}
+
+void calls_init(Calls *calls, Transport *transport) {
+    *calls = (Calls){.transport = transport, .mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
     LIST_INIT(&calls->open);
     TAILQ_INIT(&calls->unread);
-    return request_reader_init(&calls->reader) && calls->workspace;
+    error_format(&calls->too_much_unread,
+                 "replies that clients have not read passed the limit of %s",
+                 format_bytes(UNREAD_LIMIT_BYTES).text);
 }
 
 void calls_free(Calls *calls) {
-    request_reader_free(&calls->reader);
-    workspace_destroy(calls->workspace);
+    pthread_mutex_destroy(&calls->mutex);
 }
 
 void calls_begin(Calls *calls, const Arrival *arrival) {
@@ -342,35 +412,47 @@ void calls_begin(Calls *calls, const Arrival *arrival) {
     Call *call = grpc_call_arena_alloc(arrival->call, sizeof *call);
     *call = (Call){.exchange = {.method = route->method,
                                 .registry = transport->registry,
-                                .workspace = calls->workspace,
                                 .again = AGAIN_ON_REQUEST},
                    .calls = calls,
                    .route = route,
                    .grpc = arrival->call,
                    .deadline = arrival->details.deadline,
                    .phase_over = {call},
-                   .closed = {call}};
+                   .closed = {call},
+                   .holds = 1};
+    pthread_mutex_lock(&calls->mutex);
     LIST_INSERT_HEAD(&calls->open, call, open_link);
+    pthread_mutex_unlock(&calls->mutex);
     call_counters_begin(&route->counters);
-    call->code = admission_check(transport, calls->state, route, arrival, &call->exchange.error);
+    call->code =
+        admission_check(transport, transport->state, route, arrival, &call->exchange.error);
     call->admitted = call->code == GRPC_STATUS_OK;
     transport->open_calls += call->admitted;
     advance(call);
 }
 
-void calls_set_state(Calls *calls, ServerState state) {
-    calls->state = state;
+void calls_announce_state(Calls *calls) {
+    pthread_mutex_lock(&calls->mutex);
     for (Call *call = LIST_FIRST(&calls->open); call; call = LIST_NEXT(call, open_link)) {
-        if (call->phase == PHASE_AWAITING_STATE) {
-            advance(call);
-        } else if (call->phase == PHASE_RECEIVING && state == SERVER_STOPPING) {
+        if (call->wait == WAIT_REQUEST && calls->transport->state == SERVER_STOPPING) {
             interrupt(call, GRPC_STATUS_UNAVAILABLE, STOPPING_TEXT);
         }
+        wake_if_awaiting_state(call);
     }
+    pthread_mutex_unlock(&calls->mutex);
 }
 
 void calls_cancel(Calls *calls) {
+    pthread_mutex_lock(&calls->mutex);
     for (Call *call = LIST_FIRST(&calls->open); call; call = LIST_NEXT(call, open_link)) {
-        grpc_call_cancel_with_status(call->grpc, GRPC_STATUS_UNAVAILABLE, STOPPING_TEXT, NULL);
+        interrupt(call, GRPC_STATUS_UNAVAILABLE, STOPPING_TEXT);
     }
+    pthread_mutex_unlock(&calls->mutex);
+}
+
+bool calls_are_over(Calls *calls) {
+    pthread_mutex_lock(&calls->mutex);
+    const bool are_over = LIST_EMPTY(&calls->open);
+    pthread_mutex_unlock(&calls->mutex);
+    return are_over;
 }

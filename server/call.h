@@ -1,4 +1,4 @@
-// The calls of one thread, each driven from its arrival to its status.
+// A server's calls, each driven from its arrival to its status. Thread-safe.
 #pragma once
 
 #include "server/admission.h"
@@ -6,30 +6,41 @@
 
 typedef struct Call Call;
 
-// Not thread-safe. A call visits the pools, but all of its gRPC events come to this one thread.
 typedef struct {
     Transport *transport;
-    ServerState state; // As these calls were last told.
+    Error too_much_unread;
+    pthread_mutex_t mutex; // Guards the rest, and the parts of each call that say so.
     LIST_HEAD(, Call) open;
     // Calls whose replies their clients have not yet taken, longest waiting first.
     TAILQ_HEAD(, Call) unread;
     size_t unread_bytes;
-    RequestReader reader;
-    Workspace *workspace;
 } Calls;
 
-// Returns false when out of memory. calls_free is needed either way, and no call may then be open.
-bool calls_init(Calls *calls, Transport *transport);
+// One thread's working memory, which it lends to each call that it answers.
+typedef struct {
+    RequestReader reader;
+    Workspace *workspace;
+} Desk;
+
+// Returns false when out of memory. desk_free is needed either way.
+bool desk_init(Desk *desk);
+void desk_free(Desk *desk);
+
+void calls_init(Calls *calls, Transport *transport);
+
+// No call may be open.
 void calls_free(Calls *calls);
 
 // Takes over `arrival->call`.
 void calls_begin(Calls *calls, const Arrival *arrival);
 
-// Takes an event of the thread's completion queue that belongs to a call.
-void call_resume(void *tag, bool succeeded);
+// Takes an event of the completion queue that belongs to a call.
+void call_resume(void *tag, bool succeeded, Desk *desk);
 
 // Wakes the calls that wait for a change of state. On stopping, ends those that wait for a request.
-void calls_set_state(Calls *calls, ServerState state);
+void calls_announce_state(Calls *calls);
 
 // Breaks off every call. Their events must still be taken.
 void calls_cancel(Calls *calls);
+
+bool calls_are_over(Calls *calls);

@@ -10,7 +10,7 @@
 #include "server/listen.h"
 #include "server/runtime.h"
 #include "server/tls.h"
-#include "server/worker.h"
+#include "server/workers.h"
 
 enum {
     // A commit that finds no thread free is covered by the next sync all the same.
@@ -24,8 +24,7 @@ enum {
 struct Server {
     Transport transport;
     grpc_completion_queue *stop_queue;
-    Worker *workers[SERVER_MAX_THREADS];
-    unsigned worker_count;
+    Workers *workers;
     BoundAddress addresses[];
 };
 
@@ -104,18 +103,13 @@ static Status launch(Server *server, const ServerOptions *options, Error *error)
     TRY(bind_addresses(server, options, error));
     TRY(pool_create("commits", COMMIT_THREADS, &transport->commit_pool, error));
     TRY(pool_create("admin", SLOW_THREADS, &transport->slow_pool, error));
-    const unsigned threads = options->threads ? options->threads : usable_cpus();
-    for (; server->worker_count < threads; server->worker_count++) {
-        server->workers[server->worker_count] = worker_create(transport);
-        if (!server->workers[server->worker_count]) {
-            return error_no_memory(error);
-        }
+    server->workers =
+        workers_create(transport, options->threads ? options->threads : usable_cpus());
+    if (!server->workers) {
+        return error_no_memory(error);
     }
     grpc_server_start(transport->grpc);
-    for (unsigned i = 0; i < threads; i++) {
-        TRY(worker_start(server->workers[i], error));
-    }
-    return STATUS_OK;
+    return workers_start(server->workers, error);
 }
 
 Status server_start(const ServerOptions *options, Registry *registry, Server **out, Error *error) {
@@ -149,8 +143,8 @@ Status server_start(const ServerOptions *options, Registry *registry, Server **o
 
 static void set_state(Server *server, ServerState state) {
     server->transport.state = state;
-    for (unsigned i = 0; i < server->worker_count; i++) {
-        worker_wake(server->workers[i]);
+    if (server->workers) {
+        workers_announce_state(server->workers);
     }
 }
 
@@ -200,8 +194,8 @@ void server_stop(Server *server) {
     set_state(server, SERVER_STOPPING);
     drain(transport);
     grpc_server_shutdown_and_notify(transport->grpc, server->stop_queue, server);
-    for (unsigned i = 0; i < server->worker_count; i++) {
-        worker_join(server->workers[i]);
+    if (server->workers) {
+        workers_finish(server->workers);
     }
     pool_destroy(transport->commit_pool);
     pool_destroy(transport->slow_pool);
@@ -209,8 +203,8 @@ void server_stop(Server *server) {
         grpc_server_cancel_all_calls(transport->grpc);
     }
     grpc_server_destroy(transport->grpc);
-    for (unsigned i = 0; i < server->worker_count; i++) {
-        worker_destroy(server->workers[i]);
+    if (server->workers) {
+        workers_destroy(server->workers);
     }
     queue_destroy(server->stop_queue);
     free(transport->routes);
