@@ -1,5 +1,5 @@
-// Times filling the default filter with each kernel, against a loop that only touches as many
-// random cache lines; then with two threads. Prints "name TAB value" lines.
+// Times filling the default filter: with a loop that only touches as many random cache lines, with
+// the best kernel alone, and through the whole engine. Prints "name TAB value" lines.
 #include <err.h>
 #include <stdio.h>
 
@@ -7,7 +7,21 @@
 #include "tests/rig/crawl.h"
 #include "tests/rig/hashes.h"
 
-enum { KEYS = 125000000, BATCH = 1000, AHEAD = 16 };
+enum {
+    KEYS = 125000000,
+    TURN = 25000000, // The subjects take turns of this many keys, since a machine's speed drifts.
+    BATCH = 1000,
+    AHEAD = 16,
+};
+
+// Keys for one thread to add, and how.
+typedef struct Share Share;
+struct Share {
+    void (*add)(Share share);
+    SeenSet *set;
+    uint64_t first;
+    uint64_t count;
+};
 
 static Line *random_line(const BitArray *array, Hash hash, uint32_t nth) {
     return array->lines +
@@ -15,10 +29,11 @@ static Line *random_line(const BitArray *array, Hash hash, uint32_t nth) {
 }
 
 // The floor for any filter that writes this many lines for a key.
-static void touch_lines(const BitArray *array) {
+static void touch_lines(Share share) {
+    const BitArray *array = &engine_layer(share.set->bits, 0)->array;
     Hash hashes[BATCH + AHEAD];
-    for (uint64_t first = 0; first < KEYS; first += BATCH) {
-        make_hashes(first, BATCH + AHEAD, hashes);
+    for (uint64_t done = 0; done < share.count; done += BATCH) {
+        make_hashes(share.first + done, BATCH + AHEAD, hashes);
         for (size_t i = 0; i < BATCH; i++) {
             for (uint32_t nth = 0; nth < array->geometry.lines_per_key; nth++) {
                 prefetch_line(random_line(array, hashes[i + AHEAD], nth));
@@ -28,49 +43,81 @@ static void touch_lines(const BitArray *array) {
     }
 }
 
-typedef struct {
-    SeenSet *set;
-    uint64_t first;
-    uint64_t count;
-} Share;
+// Tests and sets the bits, with no locks and so no sorting by lock.
+static void add_by_kernel(Share share) {
+    Hash hashes[BATCH];
+    RunIndex order[BATCH];
+    uint8_t found[BATCH];
+    for (size_t i = 0; i < BATCH; i++) {
+        order[i] = (RunIndex)i;
+    }
+    for (uint64_t done = 0; done < share.count; done += BATCH) {
+        make_hashes(share.first + done, BATCH, hashes);
+        bloom_add(engine_layer(share.set->bits, 0), hashes, order, BATCH, NULL, found);
+    }
+}
+
+static void add_by_engine(Share share) {
+    crawl_run(share.set, OPERATION_ADD, share.first, share.count);
+}
 
 static void *add_share(void *argument) {
     const Share *share = argument;
-    crawl_run(share->set, OPERATION_ADD, share->first, share->count);
+    share->add(*share);
     return NULL;
 }
 
-typedef enum { TOUCH_ONLY, ONE_THREAD, TWO_THREADS } Method;
-
-static void time_fill(const char *name, KernelChoice kernel, Method method) {
-    Allocator allocator = system_allocator();
-    SeenSet *set = crawl_create((EngineSpec){0}, kernel, &allocator);
-    const double start = now_ns();
-    if (method == TOUCH_ONLY) {
-        touch_lines(&engine_layer(set->bits, 0)->array);
-    } else if (method == ONE_THREAD) {
-        add_share(&(Share){set, 0, KEYS});
-    } else {
-        pthread_t thread;
-        Share second_half = {set, KEYS / 2, KEYS / 2};
-        if (pthread_create(&thread, NULL, add_share, &second_half) != 0) {
-            errx(1, "cannot start a thread");
-        }
-        add_share(&(Share){set, 0, KEYS / 2});
-        pthread_join(thread, NULL);
+static void add_on_two_threads(Share share) {
+    share.count /= 2;
+    Share second_half = share;
+    second_half.first += share.count;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, add_share, &second_half) != 0) {
+        errx(1, "cannot start a thread");
     }
-    printf("%s_ns\t%.1f\n", name, (now_ns() - start) / KEYS);
-    seen_set_destroy(set);
+    add_share(&share);
+    pthread_join(thread, NULL);
 }
 
+typedef struct {
+    const char *name;
+    void (*add)(Share share);
+    bool has_two_threads;
+    KernelChoice kernel;
+    SeenSet *set;
+    double ns;
+} Subject;
+
 int main(void) {
-    time_fill("touch_only", KERNEL_AUTO, TOUCH_ONLY);
-    time_fill("one_thread", KERNEL_AUTO, ONE_THREAD);
-    time_fill("two_threads", KERNEL_AUTO, TWO_THREADS);
+    enum { ON_BEST_KERNEL = 5 };
+    Subject subjects[ON_BEST_KERNEL + KERNEL_CHOICE_LIMIT] = {
+        {.name = "kernel_only", .add = add_by_kernel},
+        {.name = "touch_only", .add = touch_lines},
+        {.name = "touch_two_threads", .add = touch_lines, .has_two_threads = true},
+        {.name = "one_thread", .add = add_by_engine},
+        {.name = "two_threads", .add = add_by_engine, .has_two_threads = true},
+    };
+    Subject *end = subjects + ON_BEST_KERNEL;
     for (KernelChoice kernel = KERNEL_SCALAR; (int)kernel < KERNEL_CHOICE_LIMIT; kernel++) {
         if (kernel_choice_is_supported(kernel) && kernel_for(kernel) != kernel_for(KERNEL_AUTO)) {
-            time_fill(kernel_choice_name(kernel), kernel, ONE_THREAD);
+            *end++ = (Subject){kernel_choice_name(kernel), add_by_engine, .kernel = kernel};
         }
+    }
+    Allocator allocator = system_allocator();
+    for (Subject *subject = subjects; subject < end; subject++) {
+        subject->set = crawl_create((EngineSpec){0}, subject->kernel, &allocator);
+    }
+    for (uint64_t first = 0; first < KEYS; first += TURN) {
+        for (Subject *subject = subjects; subject < end; subject++) {
+            const double start = now_ns();
+            (subject->has_two_threads ? add_on_two_threads : subject->add)(
+                (Share){subject->add, subject->set, first, TURN});
+            subject->ns += now_ns() - start;
+        }
+    }
+    for (Subject *subject = subjects; subject < end; subject++) {
+        printf("%s_ns\t%.1f\n", subject->name, subject->ns / KEYS);
+        seen_set_destroy(subject->set);
     }
     return 0;
 }

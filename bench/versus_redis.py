@@ -79,13 +79,15 @@ def parts(rounds: int) -> None:
         figures = run_programs(
             [["kernel_bench"], ["libbloom_bench"], ["canon_bench", urls.name]], rounds
         )
-    best = figures["one_thread_ns"]
-    report("Best kernel, 125M keys", best, "only touching the lines", figures["touch_only_ns"])
-    report("Best kernel", best, "libbloom", figures["libbloom_ns"])
-    for kernel in ("sse2", "scalar"):
+    best, floor = figures["one_thread_ns"], figures["touch_only_ns"]
+    report("Best kernel, 125M keys", figures["kernel_only_ns"], "only touching the lines", floor)
+    report("The sharded engine on it", best, "only touching the lines", floor)
+    report("The sharded engine on it", best, "libbloom", figures["libbloom_ns"])
+    for kernel in ("avx2", "sse2", "scalar"):
         if f"{kernel}_ns" in figures:
-            report(f"The {kernel} kernel", figures[f"{kernel}_ns"], "the best", best)
+            report(f"On the {kernel} kernel", figures[f"{kernel}_ns"], "the best", best)
     report("One thread, elapsed", best, "two threads", figures["two_threads_ns"])
+    report("Only touching, one thread", floor, "two threads", figures["touch_two_threads_ns"])
     for profile in ("standard", "aggressive", "heritrix"):
         report(f"The {profile} profile", figures[f"{profile}_ns"], "libcurl", figures["libcurl_ns"])
 

@@ -72,7 +72,7 @@ static const Option server[] = {
      "How long those answers are kept (default: 10m)", .min = 1, .max = YEAR_MS},
     {"kernel", &choice_type, FIELD(ServeOptions, registry.kernel),
      "The instructions that set and test bits; all give the same bits",
-     .placeholder = "auto|scalar|sse2|avx2|neon", .fallback = "auto"},
+     .placeholder = "auto|scalar|sse2|avx2|avx512|neon", .fallback = "auto"},
     {"log-level", &choice_type, FIELD(ServeOptions, log_level), "The least that is logged",
      .placeholder = "debug|info|warning|error", .fallback = "info"},
     {"log-format", &choice_type, FIELD(ServeOptions, log_format),

@@ -68,21 +68,13 @@ BloomHeader bloom_header(const Bloom *bloom) {
     };
 }
 
-// Fills every `stride`th visit with the keys' nth lines.
-static void locate(const BitArray *array, uint32_t nth, const Hash *hashes, const RunIndex *order,
-                   size_t count, Visit *restrict visits, size_t stride) {
-    for (size_t i = 0; i < count; i++) {
-        const Hash hash = hashes[order[i]];
-        visits[i * stride] = (Visit){array->lines + line_index(array, hash, nth),
-                                     remix(hash, array->salts[nth].pattern)};
-    }
-}
-
 // Prefetches the visits that a kernel will not, and pads the list for it.
 static void prime(Visit *visits, size_t count) {
     for (size_t i = 0; i < MIN(count, VISITS_AHEAD); i++) {
         prefetch_line(visits[i].line);
-        visits[MAX(count, VISITS_AHEAD) + i].line = visits[count - 1].line;
+    }
+    for (size_t i = 0; i < VISITS_AHEAD; i++) {
+        visits[count + i].line = visits[count - 1].line;
     }
 }
 
@@ -105,7 +97,7 @@ size_t bloom_sift(const Bloom *bloom, const Hash *hashes, RunIndex *order, size_
     uint8_t matches[RUN_MAX];
     Line blank = {0};
     for (uint32_t nth = 0; nth < bloom->array.geometry.lines_per_key && count > 0; nth++) {
-        locate(&bloom->array, nth, hashes, order, count, visits, 1);
+        bloom->kernel->locate(&bloom->array, (Keys){hashes, order, count}, nth, 1, visits);
         if (bloom->stale_count > 0) {
             avoid_stale_pages(bloom, visits, count, &blank);
         }
@@ -134,54 +126,47 @@ static void wipe_stale_pages(Bloom *bloom, const Visit *visits, size_t count) {
     }
 }
 
-// Runs the visits of keys `first` to `end` of the order, each under its lock.
-static void set_under_locks(const Bloom *bloom, const ShardLocks *locks, size_t first, size_t end,
-                            const Visit *visits, uint8_t *flipped) {
-    const size_t stride = bloom->array.geometry.lines_per_key;
+static void tally_add(Tally *sum, Tally more) {
+    sum->keys += more.keys;
+    sum->bits += more.bits;
+}
+
+// Runs the visits of keys `first` to `end`, each under its lock.
+static Tally set_under_locks(const Bloom *bloom, const ShardLocks *locks, Keys keys, size_t first,
+                             size_t end, const Visit *visits, uint8_t *found) {
+    const uint32_t stride = bloom->array.geometry.lines_per_key;
+    Tally tally = {0};
     for (size_t lock = 0, key = first; key < end; lock++) {
         const size_t stop = MIN(locks->ends[lock], end);
         if (stop > key) {
-            const size_t done = (key - first) * stride;
             pthread_mutex_lock(&locks->mutexes[lock].mutex);
-            bloom->kernel->set(visits + done, (stop - key) * stride, flipped + done);
+            tally_add(&tally, bloom->kernel->set(visits + (key - first) * stride,
+                                                 keys_between(keys, key, stop), stride, found));
             pthread_mutex_unlock(&locks->mutexes[lock].mutex);
             key = stop;
         }
     }
+    return tally;
 }
 
 void bloom_add(Bloom *bloom, const Hash *hashes, const RunIndex *order, size_t count,
                const ShardLocks *locks, uint8_t *found) {
     Visit visits[VISITS_MAX + VISITS_AHEAD];
-    uint8_t flipped[VISITS_MAX];
+    const Keys keys = {hashes, order, count};
     const uint32_t stride = bloom->array.geometry.lines_per_key;
-    uint64_t inserted = 0;
-    uint64_t bits_set = 0;
-    for (size_t first = 0, keys = 0; first < count; first += keys) {
-        keys = MIN(count - first, VISITS_MAX / stride);
-        for (uint32_t nth = 0; nth < stride; nth++) {
-            locate(&bloom->array, nth, hashes, order + first, keys, visits + nth, stride);
-        }
-        wipe_stale_pages(bloom, visits, keys * stride);
-        prime(visits, keys * stride);
-        if (locks) {
-            set_under_locks(bloom, locks, first, first + keys, visits, flipped);
-        } else {
-            bloom->kernel->set(visits, keys * stride, flipped);
-        }
-        for (size_t key = 0; key < keys; key++) {
-            unsigned bits = 0;
-            for (uint32_t nth = 0; nth < stride; nth++) {
-                bits += flipped[key * stride + nth];
-            }
-            found[order[first + key]] = bits == 0;
-            inserted += bits != 0;
-            bits_set += bits;
-        }
+    Tally tally = {0};
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        end = MIN(count, first + VISITS_MAX / stride);
+        const Keys part = keys_between(keys, first, end);
+        bloom->kernel->locate(&bloom->array, part, 0, stride, visits);
+        wipe_stale_pages(bloom, visits, part.count * stride);
+        prime(visits, part.count * stride);
+        tally_add(&tally, locks ? set_under_locks(bloom, locks, keys, first, end, visits, found)
+                                : bloom->kernel->set(visits, part, stride, found));
     }
-    if (inserted > 0) {
-        bloom->inserted += inserted;
-        bloom->bits_set += bits_set;
+    if (tally.keys > 0) {
+        bloom->inserted += tally.keys;
+        bloom->bits_set += tally.bits;
     }
 }
 

@@ -15,6 +15,11 @@ typedef struct {
 // XXH3-128. Stored filters depend on it.
 Hash hash_of(Slice key, uint64_t seed);
 
+enum { HASH_EACH_MAX = 256 };
+
+// The same for up to HASH_EACH_MAX keys, faster.
+void hash_each(const Slice *keys, size_t count, uint64_t seed, Hash *hashes);
+
 static inline bool hash_equals(Hash a, Hash b) {
     return a.low == b.low && a.high == b.high;
 }

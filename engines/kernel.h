@@ -13,6 +13,17 @@ enum { RUN_MAX = 1024 };
 // A position in a run.
 typedef uint16_t RunIndex;
 
+// Some of a run's hashes, in the order to take them.
+typedef struct {
+    const Hash *hashes;
+    const RunIndex *order;
+    size_t count;
+} Keys;
+
+static inline Keys keys_between(Keys keys, size_t first, size_t end) {
+    return (Keys){keys.hashes, keys.order + first, end - first};
+}
+
 typedef struct {
     _Alignas(BYTES_PER_LINE) uint64_t words[WORDS_PER_LINE];
 } Line;
@@ -61,12 +72,22 @@ enum { VISITS_AHEAD = 64 };
 // Into the second-level cache, which can wait for several times more lines at once than the first.
 #define prefetch_line(line) __builtin_prefetch(line, 0, 2)
 
+// What was new.
+typedef struct {
+    uint64_t keys;
+    uint64_t bits;
+} Tally;
+
 // Bits are only ever set, so `test` may run beside `set`: it sees each bit either way.
 typedef struct {
+    // Lists `stride` visits for each key: to its lines from `first_line` on.
+    void (*locate)(const BitArray *array, Keys keys, uint32_t first_line, uint32_t stride,
+                   Visit *visits);
     // Sets matches[i] to whether the eight bits of visit i are set.
     void (*test)(const Visit *visits, size_t count, uint8_t *matches);
-    // Sets them, in order, and flipped[i] to how many were clear. One thread at a time for a line.
-    void (*set)(const Visit *visits, size_t count, uint8_t *flipped);
+    // Sets the bits of each key's `stride` visits, in order, and found[keys.order[i]] to whether
+    // all were set already. One thread at a time for a line.
+    Tally (*set)(const Visit *visits, Keys keys, uint32_t stride, uint8_t *found);
 } Kernel;
 
 // NULL if this processor cannot run it.
@@ -75,4 +96,5 @@ const Kernel *kernel_for(KernelChoice choice);
 extern const Kernel scalar_kernel;
 extern const Kernel sse2_kernel;
 extern const Kernel avx2_kernel;
+extern const Kernel avx512_kernel;
 extern const Kernel neon_kernel;

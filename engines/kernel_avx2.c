@@ -37,5 +37,5 @@ KERNEL_FUNCTION static inline unsigned line_set(Line *line, uint64_t pattern) {
 
 #include "engines/kernel_loops.h"
 
-const Kernel avx2_kernel = {test, set};
+const Kernel avx2_kernel = {locate, test, set};
 #endif

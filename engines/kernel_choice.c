@@ -2,8 +2,8 @@
 #include "engines/kernel.h"
 
 const char *kernel_choice_name(KernelChoice choice) {
-    static const char *const names[KERNEL_CHOICE_LIMIT] = {"auto", "scalar", "sse2", "avx2",
-                                                           "neon"};
+    static const char *const names[KERNEL_CHOICE_LIMIT] = {"auto", "scalar", "sse2",
+                                                           "avx2", "avx512", "neon"};
     return (size_t)choice < KERNEL_CHOICE_LIMIT ? names[choice] : NULL;
 }
 
@@ -18,6 +18,11 @@ static const Kernel *named_kernel(KernelChoice choice) {
         // This also asks whether the operating system saves the wide registers.
         return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") ? &avx2_kernel
                                                                                 : NULL;
+    case KERNEL_AVX512:
+        // VBMI is not used. It rules out the first such processors, which the others slow down.
+        return __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi")
+                   ? &avx512_kernel
+                   : NULL;
 #elif defined(__aarch64__)
     case KERNEL_NEON:
         return &neon_kernel;

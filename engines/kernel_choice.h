@@ -8,6 +8,7 @@ typedef enum {
     KERNEL_SCALAR,
     KERNEL_SSE2,
     KERNEL_AVX2,
+    KERNEL_AVX512,
     KERNEL_NEON,
 } KernelChoice;
 

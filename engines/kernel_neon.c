@@ -46,5 +46,5 @@ KERNEL_FUNCTION static inline unsigned line_set(Line *line, uint64_t pattern) {
 
 #include "engines/kernel_loops.h"
 
-const Kernel neon_kernel = {test, set};
+const Kernel neon_kernel = {locate, test, set};
 #endif

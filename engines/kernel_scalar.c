@@ -31,4 +31,4 @@ static inline unsigned line_set(Line *line, uint64_t pattern) {
 
 #include "engines/kernel_loops.h"
 
-const Kernel scalar_kernel = {test, set};
+const Kernel scalar_kernel = {locate, test, set};

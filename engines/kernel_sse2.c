@@ -48,5 +48,5 @@ KERNEL_FUNCTION static inline unsigned line_set(Line *line, uint64_t pattern) {
 
 #include "engines/kernel_loops.h"
 
-const Kernel sse2_kernel = {test, set};
+const Kernel sse2_kernel = {locate, test, set};
 #endif

@@ -127,25 +127,36 @@ static void add_run(SeenSet *set, const Hash *hashes, size_t count, bool refresh
     }
 }
 
+// Counts the hashes that were found in an earlier slice, and written again, in this one.
+static void move_to_this_slice(SeenSet *set, const uint8_t *found, size_t count) {
+    int64_t moved = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (found[i] > FOUND_NOW && found[i] != FOUND_NO_ROOM) {
+            set->seen_by_age[found[i] - FOUND_NOW]--;
+            moved++;
+        }
+    }
+    set->seen_by_age[0] += moved;
+}
+
 void seen_set_mark(SeenSet *set, Operation operation, const Hash *hashes, size_t count,
                    uint8_t *verdicts) {
     const bool force = operation == OPERATION_ADD_FORCE;
     for (size_t done = 0; done < count; done += RUN_MAX) {
         add_run(set, hashes + done, MIN(RUN_MAX, count - done), force, verdicts + done);
     }
+    if (force) {
+        move_to_this_slice(set, verdicts, count);
+    }
     const uint8_t if_found = force ? VERDICT_FORCED : VERDICT_SEEN;
-    int64_t written_now = 0;
+    uint32_t absent = 0;
     for (size_t i = 0; i < count; i++) {
         const uint8_t found = verdicts[i];
-        if (force && found > FOUND_NOW && found != FOUND_NO_ROOM) {
-            set->seen_by_age[found - FOUND_NOW]--;
-            written_now++;
-        }
-        written_now += found == FOUND_ABSENT;
+        absent += found == FOUND_ABSENT;
         const uint8_t unless_absent = found == FOUND_NO_ROOM ? VERDICT_FULL : if_found;
         verdicts[i] = found == FOUND_ABSENT ? VERDICT_NEW : unless_absent;
     }
-    set->seen_by_age[0] += written_now;
+    set->seen_by_age[0] += absent;
 }
 
 // The engine's findings, whether or not the hashes are forgotten.
