@@ -11,7 +11,7 @@
 #include "uniqfilter/canon/canon.h"
 #include "uniqfilter/canon/text.h"
 
-enum { ROUNDS = 9 };
+enum { ROUNDS = 9, GROUP = 256 };
 
 // Each URL has a NUL after it, for libcurl.
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
     size_t count;
 } UrlList;
 
-typedef void Subject(void *context, Slice url);
+typedef void Subject(void *context, UrlList group);
 
 typedef struct {
     Canonicalizer *canonicalizer;
@@ -57,8 +57,8 @@ static double median_ns_per_url(Subject *subject, void *context, UrlList list) {
     double times[ROUNDS];
     for (size_t round = 0; round < ROUNDS; round++) {
         const double start = cpu_ns();
-        for (size_t i = 0; i < list.count; i++) {
-            subject(context, list.urls[i]);
+        for (size_t first = 0; first < list.count; first += GROUP) {
+            subject(context, (UrlList){list.urls + first, MIN(GROUP, list.count - first)});
         }
         times[round] = (cpu_ns() - start) / (double)list.count;
     }
@@ -66,12 +66,17 @@ static double median_ns_per_url(Subject *subject, void *context, UrlList list) {
     return times[ROUNDS / 2];
 }
 
-static void run_profile(void *context, Slice url) {
+// As the server does it.
+static void run_profile(void *context, UrlList group) {
     const ProfileRun *run = context;
-    CanonResult result;
-    if (canonicalize_uri(run->canonicalizer, run->scratch, url, &result) ==
-        STATUS_RESOURCE_EXHAUSTED) {
-        errx(EXIT_FAILURE, "out of memory");
+    bool is_own_key[GROUP] = {0};
+    canonicalize_screen(run->canonicalizer, group.urls, group.count, is_own_key);
+    for (size_t i = 0; i < group.count; i++) {
+        CanonResult result;
+        if (!is_own_key[i] && canonicalize_uri(run->canonicalizer, run->scratch, group.urls[i],
+                                               &result) == STATUS_RESOURCE_EXHAUSTED) {
+            errx(EXIT_FAILURE, "out of memory");
+        }
     }
 }
 
@@ -88,13 +93,15 @@ static double time_profile(Profile profile, UrlList list) {
     return time;
 }
 
-static void run_libcurl(void *handle, Slice url) {
-    char *text;
-    // Emptied first, or the URL would be resolved against the one before.
-    curl_url_set(handle, CURLUPART_URL, NULL, 0);
-    if (curl_url_set(handle, CURLUPART_URL, url.data, 0) == CURLUE_OK &&
-        curl_url_get(handle, CURLUPART_URL, &text, CURLU_NO_DEFAULT_PORT) == CURLUE_OK) {
-        curl_free(text);
+static void run_libcurl(void *handle, UrlList group) {
+    for (size_t i = 0; i < group.count; i++) {
+        char *text;
+        // Emptied first, or the URL would be resolved against the one before.
+        curl_url_set(handle, CURLUPART_URL, NULL, 0);
+        if (curl_url_set(handle, CURLUPART_URL, group.urls[i].data, 0) == CURLUE_OK &&
+            curl_url_get(handle, CURLUPART_URL, &text, CURLU_NO_DEFAULT_PORT) == CURLUE_OK) {
+            curl_free(text);
+        }
     }
 }
 

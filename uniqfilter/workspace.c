@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/macros.h"
 #include "base/units.h"
 
 Workspace *workspace_create(void) {
@@ -92,18 +93,41 @@ static void append_key_line(Buffer *lines, Slice key) {
     buffer_append(lines, "\n", 1);
 }
 
-Status workspace_hash(Workspace *workspace, const Definition *definition, const Batch *batch,
-                      bool wants_key_lines, Error *error) {
-    TRY(begin_batch(workspace, batch->count, error));
-    for (size_t i = 0; i < batch->count; i++) {
-        Slice key;
-        const Status status = key_of(workspace, definition, batch, i, &key);
+// Hashes inputs `first` to `end`. Most are their own keys, and are hashed together where they lie.
+static bool hash_group(Workspace *workspace, const Definition *definition, const Batch *batch,
+                       size_t first, size_t end, bool wants_key_lines) {
+    const uint64_t seed = definition->spec.hash_seed;
+    const Slice *inputs = batch->inputs + first;
+    bool is_own_key[HASH_EACH_MAX] = {0};
+    Hash own_hashes[HASH_EACH_MAX];
+    if (!batch->are_keys &&
+        canonicalize_screen(definition->canonicalizer, inputs, end - first, is_own_key)) {
+        hash_each(inputs, end - first, seed, own_hashes);
+    }
+    Hash *out = workspace->hashes + workspace->hash_count;
+    for (size_t i = 0; i < end - first; i++) {
+        Slice key = inputs[i];
+        const Status status =
+            is_own_key[i] ? STATUS_OK : key_of(workspace, definition, batch, first + i, &key);
         if (status == STATUS_OK) {
-            workspace->hashes[workspace->hash_count++] = hash_of(key, definition->spec.hash_seed);
+            *out++ = is_own_key[i] ? own_hashes[i] : hash_of(key, seed);
             if (wants_key_lines) {
                 append_key_line(&workspace->key_lines, key);
             }
         } else if (status != STATUS_INVALID_ARGUMENT) {
+            return false;
+        }
+    }
+    workspace->hash_count = (size_t)(out - workspace->hashes);
+    return true;
+}
+
+Status workspace_hash(Workspace *workspace, const Definition *definition, const Batch *batch,
+                      bool wants_key_lines, Error *error) {
+    TRY(begin_batch(workspace, batch->count, error));
+    for (size_t first = 0; first < batch->count; first += HASH_EACH_MAX) {
+        const size_t end = MIN(first + HASH_EACH_MAX, batch->count);
+        if (!hash_group(workspace, definition, batch, first, end, wants_key_lines)) {
             return error_no_memory(error);
         }
     }

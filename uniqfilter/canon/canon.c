@@ -5,6 +5,7 @@
 
 #include "uniqfilter/canon/fast_path.h"
 #include "uniqfilter/canon/profiles.h"
+#include "uniqfilter/canon/screen.h"
 #include "uniqfilter/canon/strip_params.h"
 #include "uniqfilter/canon/text.h"
 
@@ -12,6 +13,7 @@ struct Canonicalizer {
     Idna *idna;
     StripList *strip_list;
     const Scanner *scanner;
+    Screen *screen; // NULL unless the steps are just those of the standard profile.
     bool keep_fragment;
     size_t fast_step_count; // How many of the first steps the fast path can stand in for.
     size_t step_count;
@@ -50,6 +52,9 @@ Status canonicalizer_create(const CanonRules *rules, Canonicalizer **out, Error 
         add_steps(canonicalizer, option_steps, rules);
     }
     add_steps(canonicalizer, profile->own, rules);
+    if (profile->extends_standard && canonicalizer->step_count == canonicalizer->fast_step_count) {
+        canonicalizer->screen = screen_find();
+    }
 
     const Status status = strip_list_create(rules->strip_params, rules->strip_param_count,
                                             &canonicalizer->strip_list, error);
@@ -129,6 +134,14 @@ Status canonicalize_uri(const Canonicalizer *canonicalizer, CanonScratch *scratc
         refusal = canonicalizer->steps[next].apply(draft);
     }
     return finish(draft, refusal, result);
+}
+
+bool canonicalize_screen(const Canonicalizer *canonicalizer, const Slice *uris, size_t count,
+                         bool *is_own_key) {
+    if (canonicalizer->screen) {
+        canonicalizer->screen(uris, count, is_own_key);
+    }
+    return canonicalizer->screen != NULL;
 }
 
 // Never takes the fast path, so tests compare the two.
