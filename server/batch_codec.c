@@ -3,6 +3,7 @@
 
 #include <grpc/slice.h>
 
+#include "base/macros.h"
 #include "base/units.h"
 #include "server/fields.h"
 #include "server/utf8.h"
@@ -32,6 +33,29 @@ static Status refuse_malformed(Error *error) {
     return error_set(error, STATUS_INVALID_ARGUMENT, "the message is not a valid Batch");
 }
 
+// Takes the URIs at the front of `rest` that are shorter than 16 KiB, up to the limit, and returns
+// the new count. A length's second byte is too common and too random to branch on.
+static size_t take_uris(Slice *rest, Slice *inputs, size_t count) {
+    const uint8_t *at = (const uint8_t *)rest->data;
+    size_t left = rest->size;
+    while (left >= 3 && at[0] == FIELD_TAG(BATCH_URIS, FIELD_BYTES) && count < BATCH_MAX_URIS) {
+        const size_t is_long = at[1] >> 7;
+        const size_t high_bits = at[2] & -is_long;
+        const size_t size = (at[1] & 0x7FU) | high_bits << 7;
+        const size_t field_size = 2 + is_long + size;
+        if (high_bits >= 0x80 || field_size > left) {
+            break;
+        }
+        // Each length leads to the next, so a miss here would overlap nothing.
+        __builtin_prefetch(at + MIN(left, 1024));
+        inputs[count++] = (Slice){(const char *)at + 2 + is_long, size};
+        at += field_size;
+        left -= field_size;
+    }
+    *rest = (Slice){(const char *)at, left};
+    return count;
+}
+
 Status batch_decode(Slice message, Slice *inputs, Batch *batch, Error *error) {
     *batch = (Batch){.inputs = inputs};
     size_t count = 0;
@@ -52,6 +76,7 @@ Status batch_decode(Slice message, Slice *inputs, Batch *batch, Error *error) {
             }
             inputs[count++] = field.bytes;
             key_count += field.number == BATCH_KEYS;
+            count = take_uris(&in.rest, inputs, count);
         } else if (field.number == BATCH_FILTER) {
             batch->filter = field.bytes;
         } else if (field.number == BATCH_REQUEST_ID) {
