@@ -166,14 +166,6 @@ Alreadyseen__V1__SnapshotInfo snapshot_info_to_wire(const SnapshotInfo *info) {
     return message;
 }
 
-SnapshotInfo snapshot_info_from_wire(const Alreadyseen__V1__SnapshotInfo *message) {
-    SnapshotInfo info = {.count = message->count,
-                         .size_bytes = message->size_bytes,
-                         .created_unix_ms = message->created_unix_ms};
-    snprintf(info.name, sizeof info.name, "%s", message->name);
-    return info;
-}
-
 static uint32_t checksum(Slice data) {
     return (uint32_t)crc32_z(0, (const Bytef *)data.data, data.size);
 }

@@ -21,7 +21,6 @@ Alreadyseen__V1__Filter *filter_info_to_wire(const FilterInfo *info, Arena *aren
 bool filter_info_from_wire(const Alreadyseen__V1__Filter *message, Arena *arena, FilterInfo *info);
 
 Alreadyseen__V1__SnapshotInfo snapshot_info_to_wire(const SnapshotInfo *info);
-SnapshotInfo snapshot_info_from_wire(const Alreadyseen__V1__SnapshotInfo *message);
 
 // The piece of a file of `total_bytes` that starts at `offset`, with its checksum.
 Alreadyseen__V1__SnapshotChunk snapshot_chunk_make(uint64_t offset, Slice data,
