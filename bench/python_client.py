@@ -8,37 +8,17 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import re
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
 
-ROOT = Path(__file__).resolve().parents[1]
+import servers
+from workload import ROOT
+
 sys.path.insert(0, str(ROOT / "clients/python/src"))
 
-from alreadyseen import AsyncClient, Client  # noqa: E402
-
-
-@contextmanager
-def serving(binary: Path) -> Iterator[str]:
-    """Runs a server with default settings, and gives its address."""
-    with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder, "log")
-        command = [str(binary), "serve", "--listen", "127.0.0.1:0", "--data-dir", f"{folder}/data"]
-        with log.open("w") as sink, subprocess.Popen(command, stderr=sink) as server:
-            try:
-                while not (ready := re.search(r'serving on ([^\s"]+)\W', log.read_text())):
-                    if server.poll() is not None:
-                        sys.exit(f"the server did not start:\n{log.read_text()}")
-                    time.sleep(0.01)
-                yield ready[1]
-            finally:
-                server.kill()
+from alreadyseen import AsyncClient, Client
 
 
 def make_urls(count: int) -> list[str]:
@@ -61,7 +41,6 @@ def rate(new: Callable[[list[str]], list[str]], urls: list[str], expected: int) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=ROOT / "build/alreadyseen")
     parser.add_argument("--count", type=int, default=2_000_000, help="URLs in a run")
     parser.add_argument("--runs", type=int, default=5, help="the median is reported")
     parser.add_argument("--batch-size", type=int, help="by default the client's own")
@@ -69,9 +48,9 @@ def main() -> None:
     options = {"batch_size": arguments.batch_size} if arguments.batch_size else {}
     urls = make_urls(arguments.count)
 
-    with serving(arguments.binary) as address, Client(address, **options) as client:
+    with servers.alreadyseen() as server, Client(server.address, **options) as client:
         loop = asyncio.new_event_loop()
-        async_client = AsyncClient(address, **options)
+        async_client = AsyncClient(server.address, **options)
         ways: dict[str, Callable[[list[str]], list[str]]] = {
             "Client.new": client.new,
             "AsyncClient.new": lambda urls: loop.run_until_complete(async_client.new(urls)),
