@@ -68,7 +68,7 @@ BloomHeader bloom_header(const Bloom *bloom) {
     };
 }
 
-// Prefetches the visits that a kernel will not, and pads the list for it.
+// Prefetches the visits that a kernel will not, and pads the list for it. `count` is not 0.
 static void prime(Visit *visits, size_t count) {
     for (size_t i = 0; i < MIN(count, VISITS_AHEAD); i++) {
         prefetch_line(visits[i].line);

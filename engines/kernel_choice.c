@@ -19,8 +19,9 @@ static const Kernel *named_kernel(KernelChoice choice) {
         return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") ? &avx2_kernel
                                                                                 : NULL;
     case KERNEL_AVX512:
-        // VBMI is not used. It rules out the first such processors, which the others slow down.
-        return __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi")
+        // VBMI is not used. Requiring it rules out early processors, whose clocks AVX-512 slows.
+        return __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi") &&
+                       __builtin_cpu_supports("bmi2")
                    ? &avx512_kernel
                    : NULL;
 #elif defined(__aarch64__)

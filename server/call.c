@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "server/caps.h"
 #include "server/utf8.h"
 #include "server/wire.h"
 
@@ -20,11 +19,6 @@ typedef enum {
     PHASE_AWAITING_STATE,
     PHASE_ENDING,
 } Phase;
-
-// A completion queue's tag.
-typedef struct {
-    Call *call;
-} Event;
 
 // What a call may wait for without end.
 typedef enum {
@@ -40,7 +34,6 @@ struct Call {
     grpc_call *grpc;
     gpr_timespec deadline;
     Phase phase;
-    Event phase_over;
     // One thread changes it last and the next reads it first, which orders the rest.
     atomic_uint handovers;
     grpc_status_code code; // Anything but OK ends the call, with exchange.error.
@@ -53,12 +46,11 @@ struct Call {
     uint64_t received_ns; // 0 once the request is answered.
 
     // Only a call that awaits a state has no operation under way to tell it that its client left.
-    Event closed;
     bool watches_close;
     int cancelled;
 
     // Guarded by the mutex, because other threads use them.
-    unsigned holds; // One until the last phase is over, and one while `closed` is to come.
+    unsigned holds; // One until the last phase is over, and one while its close is watched.
     Wait wait;
     grpc_status_code interruption; // Becomes `code` when the phase is over.
     const char *interruption_text;
@@ -66,6 +58,13 @@ struct Call {
     LIST_ENTRY(Call) open_link;
     TAILQ_ENTRY(Call) unread_link;
 };
+
+// An event's tag is its call's address plus one of these. So finding the call reads none of it,
+// which has to wait for `handovers`.
+typedef enum {
+    EVENT_PHASE_OVER,
+    EVENT_CLOSED,
+} Event;
 
 static uint64_t now_ns(void) {
     const gpr_timespec now = gpr_now(GPR_CLOCK_MONOTONIC);
@@ -79,18 +78,18 @@ static void fail(Call *call, grpc_status_code code, const char *text) {
     }
 }
 
-static void start_ops(grpc_call *grpc, const grpc_op *ops, size_t count, Event *event) {
+static void start_ops(Call *call, const grpc_op *ops, size_t count, Event event) {
+    grpc_call *grpc = call->grpc;
+    call->handovers++;
     // gRPC refuses only misuse: a broken call fails through its event.
-    if (grpc_call_start_batch(grpc, ops, count, event, NULL) != GRPC_CALL_OK) {
+    if (grpc_call_start_batch(grpc, ops, count, (char *)call + event, NULL) != GRPC_CALL_OK) {
         abort();
     }
 }
 
 // Gives up the call. With no operations, the phase is over at once.
 static void start_phase(Call *call, const grpc_op *ops, size_t count) {
-    grpc_call *grpc = call->grpc;
-    call->handovers++;
-    start_ops(grpc, ops, count, &call->phase_over);
+    start_ops(call, ops, count, EVENT_PHASE_OVER);
 }
 
 // Needs the mutex, as do the next three.
@@ -123,7 +122,7 @@ static void unread_remove(Call *call) {
 // that do read theirs.
 static void unread_add(Call *call, size_t size) {
     Calls *calls = call->calls;
-    while (calls->unread_bytes + size > UNREAD_LIMIT_BYTES && !TAILQ_EMPTY(&calls->unread)) {
+    while (calls->unread_bytes + size > calls->unread_limit && !TAILQ_EMPTY(&calls->unread)) {
         Call *oldest = TAILQ_FIRST(&calls->unread);
         unread_remove(oldest);
         interrupt(oldest, GRPC_STATUS_RESOURCE_EXHAUSTED, calls->too_much_unread.text);
@@ -227,13 +226,21 @@ static void send_status(Call *call) {
     grpc_slice_unref(details);
 }
 
+// A stopping server still answers a health check. Any other call that was admitted at the last
+// moment may have been missed by the wait for open calls, and would mark URIs for a reply that is
+// cut off.
+static bool may_wait(const Call *call, ServerState state) {
+    return state != SERVER_STOPPING ||
+           (!call->handler_has_run && call->route->service->access == ACCESS_OPEN);
+}
+
 // These two look at the state again, in case it changed too early for the call to be told.
 static void receive(Call *call) {
     Calls *calls = call->calls;
     call->phase = PHASE_RECEIVING;
     pthread_mutex_lock(&calls->mutex);
     call->wait = WAIT_REQUEST;
-    if (calls->transport->state == SERVER_STOPPING && call->handler_has_run) {
+    if (!may_wait(call, calls->transport->state)) {
         interrupt(call, GRPC_STATUS_UNAVAILABLE, STOPPING_TEXT);
     }
     pthread_mutex_unlock(&calls->mutex);
@@ -249,7 +256,7 @@ static void await_state(Call *call) {
         call->watches_close = true;
         call->holds++;
         const grpc_op op = close_op(call);
-        start_ops(call->grpc, &op, 1, &call->closed);
+        start_ops(call, &op, 1, EVENT_CLOSED);
     }
     call->wait = WAIT_STATE;
     if (calls->transport->state != call->exchange.state || call->interruption != GRPC_STATUS_OK) {
@@ -281,7 +288,7 @@ static bool start_next(Call *call) {
             return false;
         }
         go_to_pool(call, transport->slow_pool);
-    } else if (state == SERVER_STOPPING && call->handler_has_run) {
+    } else if (!may_wait(call, state)) {
         fail(call, GRPC_STATUS_UNAVAILABLE, STOPPING_TEXT);
         return false;
     } else if (exchange->again == AGAIN_ON_REQUEST) {
@@ -342,7 +349,6 @@ static void on_closed(Call *call) {
 
 // Makes the call this thread's, with whatever others did to it during the phase.
 static void take_over(Call *call) {
-    (void)atomic_load(&call->handovers);
     pthread_mutex_lock(&call->calls->mutex);
     call->wait = WAIT_NONE;
     unread_remove(call);
@@ -375,11 +381,13 @@ static void on_phase_over(Call *call, bool succeeded, Desk *desk) {
 }
 
 void call_resume(void *tag, bool succeeded, Desk *desk) {
-    const Event *event = tag;
-    if (event == &event->call->closed) {
-        on_closed(event->call);
+    const Event event = (uintptr_t)tag % _Alignof(Call);
+    Call *call = (Call *)((char *)tag - event);
+    (void)atomic_load(&call->handovers);
+    if (event == EVENT_CLOSED) {
+        on_closed(call);
     } else {
-        on_phase_over(event->call, succeeded, desk);
+        on_phase_over(call, succeeded, desk);
     }
 }
 
@@ -393,13 +401,15 @@ void desk_free(Desk *desk) {
     workspace_destroy(desk->workspace);
 }
 
-void calls_init(Calls *calls, Transport *transport) {
-    *calls = (Calls){.transport = transport, .mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+void calls_init(Calls *calls, Transport *transport, size_t unread_limit) {
+    *calls = (Calls){.transport = transport,
+                     .unread_limit = unread_limit,
+                     .mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
     LIST_INIT(&calls->open);
     TAILQ_INIT(&calls->unread);
     error_format(&calls->too_much_unread,
                  "replies that clients have not read passed the limit of %s",
-                 format_bytes(UNREAD_LIMIT_BYTES).text);
+                 format_bytes(unread_limit).text);
 }
 
 void calls_free(Calls *calls) {
@@ -417,8 +427,6 @@ void calls_begin(Calls *calls, const Arrival *arrival) {
                    .route = route,
                    .grpc = arrival->call,
                    .deadline = arrival->details.deadline,
-                   .phase_over = {call},
-                   .closed = {call},
                    .holds = 1};
     pthread_mutex_lock(&calls->mutex);
     LIST_INSERT_HEAD(&calls->open, call, open_link);

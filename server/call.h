@@ -8,6 +8,7 @@ typedef struct Call Call;
 
 typedef struct {
     Transport *transport;
+    size_t unread_limit; // In bytes.
     Error too_much_unread;
     pthread_mutex_t mutex; // Guards the rest, and the parts of each call that say so.
     LIST_HEAD(, Call) open;
@@ -26,7 +27,7 @@ typedef struct {
 bool desk_init(Desk *desk);
 void desk_free(Desk *desk);
 
-void calls_init(Calls *calls, Transport *transport);
+void calls_init(Calls *calls, Transport *transport, size_t unread_limit);
 
 // No call may be open.
 void calls_free(Calls *calls);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "server/call.h"
+#include "server/caps.h"
 #include "server/rota.h"
 
 static const RotaTimes ROTA_TIMES = {.look_ns = 4 * GPR_NS_PER_MS, .linger_ns = 20 * GPR_NS_PER_MS};
@@ -106,7 +107,7 @@ Workers *workers_create(Transport *transport, unsigned count) {
     if (!workers) {
         return NULL;
     }
-    calls_init(&workers->calls, transport);
+    calls_init(&workers->calls, transport, count * UNREAD_LIMIT_BYTES);
     sem_init(&workers->finished, 0, 0);
     workers->count = count;
     workers->rota = rota_create(count, ROTA_TIMES);

@@ -150,21 +150,34 @@ def test_a_stream_that_is_not_read_cannot_keep_the_server_from_stopping(server):
         assert_refused("UNAVAILABLE", "", next, replies)
 
 
-def test_unread_replies_are_limited(server):
+def leave_replies_unread(server, stack, mebibytes):
+    """Opens streams until that much is waiting to be read, and gives them, the oldest first."""
     # Each is a small request with a reply of several megabytes, which says why each URI is invalid.
     invalid = pb.Batch(uris=[""] * 99_999).SerializeToString()
     reply_size = len(server.channel.unary_unary(ADD)(invalid))
+    channel = stack.enter_context(connect(server.address, **SMALL_WINDOW))
+    add_stream = channel.stream_stream(ADD + "Stream")
+    streams = []
+    for number in range(mebibytes * MIB // reply_size):
+        feed = stack.enter_context(Feed())
+        streams.append(add_stream(feed, timeout=120))
+        feed.send(invalid + pb.Batch(uris=urls(1, number)).SerializeToString())
+        wait_until(lambda: server.uniq.Count(pb.FilterName()).added == len(streams))
+    return streams
+
+
+def test_unread_replies_are_limited(server):
     with growing_at_most(176, server), ExitStack() as stack:
-        channel = stack.enter_context(connect(server.address, **SMALL_WINDOW))
-        add_stream = channel.stream_stream(ADD + "Stream")
-        streams = []
-        for number in range(192 * MIB // reply_size):
-            feed = stack.enter_context(Feed())
-            streams.append(add_stream(feed, timeout=120))
-            feed.send(invalid + pb.Batch(uris=urls(1, number)).SerializeToString())
-            wait_until(lambda: server.uniq.Count(pb.FilterName()).added == len(streams))
+        streams = leave_replies_unread(server, stack, 192)
         assert_refused("RESOURCE_EXHAUSTED", "128.0 MiB", next, streams[0])
         assert_others_are_served(server)
+
+
+def test_each_thread_adds_room_for_unread_replies(serve):
+    server = serve("--threads", 2, "--ephemeral")
+    with ExitStack() as stack:
+        oldest = leave_replies_unread(server, stack, 192)[0]
+        assert pb.Verdicts.FromString(next(oldest)).verdicts[-1] == pb.VERDICT_NEW
 
 
 def test_cancelled_calls(server):

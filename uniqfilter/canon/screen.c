@@ -9,7 +9,7 @@
 #include "base/macros.h"
 #include "uniqfilter/canon/canon.h"
 
-#define VECTOR_CODE __attribute__((target("avx512bw,avx512vbmi,bmi,bmi2")))
+#define VECTOR_CODE __attribute__((target("avx512bw,avx512vbmi,bmi2")))
 
 enum { BLOCK_BYTES = 64, UNFINISHED_MAX = 256 };
 
@@ -159,8 +159,10 @@ VECTOR_CODE static void screen(const Slice *urls, size_t count, bool *restrict p
 }
 
 Screen *screen_find(void) {
-    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi") ? screen
-                                                                                      : NULL;
+    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi") &&
+                   __builtin_cpu_supports("bmi2")
+               ? screen
+               : NULL;
 }
 #else
 Screen *screen_find(void) {

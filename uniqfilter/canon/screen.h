@@ -5,9 +5,8 @@
 
 #include "base/slice.h"
 
-// Sets passes[i] only if urls[i] is its own key. It passes the commonest URLs and no others: http
-// or https, a lower-case host name with no port, a path, and no fragment. Reads nothing outside
-// them.
+// Sets passes[i] only if urls[i] is its own key. It passes most of those that have http or https, a
+// lower-case host name with no port, a path and no fragment. Reads nothing outside the URLs.
 typedef void Screen(const Slice *urls, size_t count, bool *passes);
 
 // NULL if this processor lacks the instructions. The fast path then finds the same, URL by URL.

@@ -114,3 +114,25 @@ Test(rota, every_thread_comes_back_when_the_one_on_duty_is_stuck) {
     }
     rota_destroy(rota);
 }
+
+// Each event is taken by one more thread, which then stays busy with it.
+Test(rota, amid_events_the_lookout_comes_back_only_if_no_thread_is_waiting) {
+    enum { EVENTS = 50, EVENTS_PER_LOOK = 20 };
+    const int64_t gap_ns = 20 * MILLISECOND_NS;
+    Rota *rota = rota_create(1 + EVENTS, (RotaTimes){EVENTS_PER_LOOK * gap_ns, HOUR_NS});
+    Colleague lookout;
+    start_ending(&lookout, rota, rota_begin(rota, NULL));
+    Turn turn = {0};
+    for (int event = 0; event < EVENTS; event++) {
+        cr_assert_not(is_back_within(&lookout, gap_ns), "after %d events", event);
+        turn = rota_begin(rota, NULL);
+    }
+
+    // The last of them now takes event after event, and is never found waiting for long.
+    for (int event = 0; !is_back_within(&lookout, gap_ns); event++) {
+        cr_assert_lt(event, 100 * EVENTS_PER_LOOK);
+        rota_end(rota, turn);
+        turn = rota_begin(rota, NULL);
+    }
+    rota_destroy(rota);
+}
