@@ -10,6 +10,7 @@
 enum {
     KEYS = 125000000,
     TURN = 25000000, // The subjects take turns of this many keys, since a machine's speed drifts.
+    PIECE = 100000,
     BATCH = 1000,
     AHEAD = 16,
 };
@@ -61,21 +62,28 @@ static void add_by_engine(Share share) {
     crawl_run(share.set, OPERATION_ADD, share.first, share.count);
 }
 
-static void *add_share(void *argument) {
-    const Share *share = argument;
-    share->add(*share);
+// Threads take pieces as they go, so that neither sits idle if its processor is the faster.
+typedef struct {
+    Share whole;
+    _Atomic uint64_t taken;
+} Pile;
+
+static void *add_pieces(void *argument) {
+    Pile *pile = argument;
+    const Share whole = pile->whole;
+    for (uint64_t at; (at = atomic_fetch_add(&pile->taken, PIECE)) < whole.count;) {
+        whole.add((Share){whole.add, whole.set, whole.first + at, PIECE});
+    }
     return NULL;
 }
 
 static void add_on_two_threads(Share share) {
-    share.count /= 2;
-    Share second_half = share;
-    second_half.first += share.count;
+    Pile pile = {.whole = share};
     pthread_t thread;
-    if (pthread_create(&thread, NULL, add_share, &second_half) != 0) {
+    if (pthread_create(&thread, NULL, add_pieces, &pile) != 0) {
         errx(1, "cannot start a thread");
     }
-    add_share(&share);
+    add_pieces(&pile);
     pthread_join(thread, NULL);
 }
 
