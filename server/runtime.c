@@ -82,7 +82,7 @@ static void raise_file_limit(void) {
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
-// A huge message leaves its read buffers in malloc's free lists, which each thread has its own of.
+// A huge message leaves its read buffers in malloc's free lists.
 static void *trim_now_and_then(void *unused) {
     for (;;) {
         struct timespec until;
@@ -100,6 +100,9 @@ Status runtime_start(Logger *logger, Error *error) {
     // to the kernel each time, only to fault them in again.
     mallopt(M_MMAP_THRESHOLD, 4 * MIB);
     mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+    // Threads take turns at reading. With a heap each, every one would grow to hold all that gRPC
+    // reads ahead of a fast stream. Small blocks still come from each thread's own cache.
+    mallopt(M_ARENA_MAX, 1);
     sem_init(&runtime.stopping, 0, 0);
     TRY(thread_start(&runtime.trimmer, "trim", trim_now_and_then, NULL, error));
     raise_file_limit();
