@@ -194,13 +194,15 @@ def test_cancelled_calls(server):
 
 
 def test_a_flood_of_request_ids(serve):
-    server = serve("--ephemeral", "--retry-memory", "1MiB")
+    server = serve("--threads", 2, "--ephemeral", "--retry-memory", "1MiB")
     first = pb.Batch(uris=urls(1), request_id="first")
     server.uniq.Add(first)
     keys = pb.Batch(keys=[b"%d" % n for n in range(10_000)]).SerializeToString()
-    flood = (keys + pb.Batch(request_id=f"{n}").SerializeToString() for n in range(400))
-    with growing_at_most(16, server):
-        assert sum(1 for _ in server.channel.stream_stream(ADD + "Stream")(flood)) == 400
+    # Their answers come to 10 MB. A call at a time, or what gRPC reads ahead would hide that.
+    add = server.channel.unary_unary(ADD)
+    with growing_at_most(6, server):
+        for number in range(4000):
+            add(keys + pb.Batch(request_id=f"{number}").SerializeToString(), timeout=60)
     first.resend_age_ms = 60_000
     assert server.uniq.Add(first).verdicts == [pb.VERDICT_UNKNOWN]
 
