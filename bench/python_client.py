@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import servers
 from workload import ROOT
@@ -41,10 +42,12 @@ def rate(new: Callable[[list[str]], list[str]], urls: list[str], expected: int) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", type=Path, default=servers.BINARY)
     parser.add_argument("--count", type=int, default=2_000_000, help="URLs in a run")
     parser.add_argument("--runs", type=int, default=5, help="the median is reported")
     parser.add_argument("--batch-size", type=int, help="by default the client's own")
     arguments = parser.parse_args()
+    servers.BINARY = arguments.binary.resolve()
     options = {"batch_size": arguments.batch_size} if arguments.batch_size else {}
     urls = make_urls(arguments.count)
 
