@@ -1,22 +1,31 @@
 // The operating system's clocks.
 #include "base/clock.h"
 
-#include <time.h>
+enum { NS_PER_MS = 1000000, NS_PER_SECOND = 1000000000 };
 
-static int64_t read_ms(clockid_t id) {
+static int64_t read_ns(clockid_t id) {
     struct timespec now;
     clock_gettime(id, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+int64_t monotonic_ns(void) {
+    return read_ns(CLOCK_MONOTONIC);
+}
+
+struct timespec monotonic_after_ns(int64_t ns) {
+    const int64_t then = monotonic_ns() + ns;
+    return (struct timespec){then / NS_PER_SECOND, then % NS_PER_SECOND};
 }
 
 static int64_t system_wall_ms(Clock *self) {
     (void)self;
-    return read_ms(CLOCK_REALTIME);
+    return read_ns(CLOCK_REALTIME) / NS_PER_MS;
 }
 
 static int64_t system_steady_ms(Clock *self) {
     (void)self;
-    return read_ms(CLOCK_MONOTONIC);
+    return monotonic_ns() / NS_PER_MS;
 }
 
 Clock system_clock(void) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <time.h>
 
 // Implementations are thread-safe.
 typedef struct Clock Clock;
@@ -13,6 +14,12 @@ struct Clock {
 };
 
 Clock system_clock(void);
+
+// The system's steady time, for latencies and waits, which no test sets.
+int64_t monotonic_ns(void);
+
+// That many nanoseconds from now, for a wait on CLOCK_MONOTONIC.
+struct timespec monotonic_after_ns(int64_t ns);
 
 static inline int64_t clock_wall_ms(Clock *clock) {
     return clock->wall_ms(clock);

@@ -2,13 +2,11 @@
 #include "base/ticker.h"
 
 #include <string.h>
-#include <time.h>
+
+#include "base/clock.h"
 
 static struct timespec time_after(int64_t milliseconds) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    const int64_t nanoseconds = time.tv_nsec + milliseconds * 1000000;
-    return (struct timespec){time.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    return monotonic_after_ns(milliseconds * 1000000);
 }
 
 // Returns false once the ticker is to stop.

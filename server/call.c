@@ -6,6 +6,7 @@
 #include <grpc/support/time.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "server/utf8.h"
 #include "server/wire.h"
@@ -43,7 +44,7 @@ struct Call {
     Job job;
 
     grpc_byte_buffer *received;
-    uint64_t received_ns; // 0 once the request is answered.
+    int64_t received_ns; // 0 once the request is answered.
 
     // Only a call that awaits a state has no operation under way to tell it that its client left.
     bool watches_close;
@@ -65,11 +66,6 @@ typedef enum {
     EVENT_PHASE_OVER,
     EVENT_CLOSED,
 } Event;
-
-static uint64_t now_ns(void) {
-    const gpr_timespec now = gpr_now(GPR_CLOCK_MONOTONIC);
-    return (uint64_t)now.tv_sec * GPR_NS_PER_SEC + (uint64_t)now.tv_nsec;
-}
 
 // The first failure stands.
 static void fail(Call *call, grpc_status_code code, const char *text) {
@@ -182,7 +178,7 @@ static size_t reply_ops(Call *call, grpc_op ops[2]) {
         ops[count++] = (grpc_op){.op = GRPC_OP_SEND_MESSAGE, .data.send_message = {reply}};
     }
     if (call->received_ns != 0) {
-        call_counters_time(&call->route->counters, now_ns() - call->received_ns);
+        call_counters_time(&call->route->counters, (uint64_t)(monotonic_ns() - call->received_ns));
         call->received_ns = 0;
     }
     return count;
@@ -308,7 +304,7 @@ static void take_request(Call *call, const grpc_byte_buffer *message, Desk *desk
     Exchange *exchange = &call->exchange;
     exchange->workspace = desk->workspace;
     exchange->again = AGAIN_AT_ONCE;
-    call->received_ns = message ? now_ns() : 0;
+    call->received_ns = message ? monotonic_ns() : 0;
     if (gpr_time_cmp(gpr_now(call->deadline.clock_type), call->deadline) > 0) {
         // URIs that are marked for a caller who has given up would never be fetched.
         fail(call, GRPC_STATUS_DEADLINE_EXCEEDED, "the deadline passed before the call's turn");

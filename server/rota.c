@@ -4,11 +4,9 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
-
-#define NS_PER_SECOND INT64_C(1000000000)
 
 struct Rota {
     RotaTimes times;
@@ -21,12 +19,6 @@ struct Rota {
     int64_t crowded_until_ns;
     bool has_lookout;
 };
-
-static int64_t now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
 
 Rota *rota_create(unsigned threads, RotaTimes times) {
     Rota *rota = malloc(sizeof *rota);
@@ -53,7 +45,7 @@ static void call_all_until(Rota *rota, int64_t until_ns) {
 }
 
 static bool is_crowded(const Rota *rota) {
-    return now_ns() < rota->crowded_until_ns;
+    return monotonic_ns() < rota->crowded_until_ns;
 }
 
 Turn rota_begin(Rota *rota, const void *call) {
@@ -61,7 +53,7 @@ Turn rota_begin(Rota *rota, const void *call) {
     if (call) {
         // One call's turns overlap too: its next event can come before its last thread is back.
         if (rota->in_calls > 0 && call != rota->latest_call) {
-            call_all_until(rota, now_ns() + rota->times.linger_ns);
+            call_all_until(rota, monotonic_ns() + rota->times.linger_ns);
         }
         rota->in_calls++;
         rota->latest_call = call;
@@ -78,8 +70,7 @@ static void look_out(Rota *rota) {
     uint64_t turns_before;
     do {
         turns_before = rota->turns;
-        const int64_t until_ns = now_ns() + rota->times.look_ns;
-        const struct timespec until = {until_ns / NS_PER_SECOND, until_ns % NS_PER_SECOND};
+        const struct timespec until = monotonic_after_ns(rota->times.look_ns);
         while (!is_crowded(rota) &&
                pthread_cond_clockwait(&rota->changed, &rota->mutex, CLOCK_MONOTONIC, &until) == 0) {
         }

@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
 #include "base/random.h"
 #include "cli/count_command.h"
@@ -32,12 +32,6 @@ typedef struct {
     Error error;
     LoadResult result;
 } Sender;
-
-static uint64_t now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 static uint64_t next_number(Sender *sender) {
     const double draw = (double)(random_next(&sender->random) >> 11) * 0x1p-53;
@@ -74,11 +68,11 @@ static Status send_share(Sender *sender, Error *error) {
         }
         const size_t count = MIN(left, sender->plan->batch_size);
         TRY(prepare_batch(sender, count, error));
-        const uint64_t sent_ns = now_ns();
+        const int64_t sent_ns = monotonic_ns();
         courier_send(sender->courier, sender->inputs, count);
         Answer answer;
         TRY(courier_receive(sender->courier, &answer, error));
-        latencies_record(&result->latencies, now_ns() - sent_ns);
+        latencies_record(&result->latencies, (uint64_t)(monotonic_ns() - sent_ns));
         for (size_t i = 0; i < count; i++) {
             result->verdicts[answer.verdicts[i]]++;
         }
@@ -131,7 +125,7 @@ static void add_result(LoadResult *total, const LoadResult *part) {
 
 static Status run_senders(Sender *senders, size_t count, LoadResult *result, Error *error) {
     Status status = STATUS_OK;
-    const uint64_t started_ns = now_ns();
+    const int64_t started_ns = monotonic_ns();
     size_t started = 0;
     for (; started < count; started++) {
         const int failure =
@@ -146,7 +140,7 @@ static Status run_senders(Sender *senders, size_t count, LoadResult *result, Err
     for (size_t i = 0; i < started; i++) {
         pthread_join(senders[i].thread, NULL);
     }
-    result->seconds = (double)(now_ns() - started_ns) / 1e9;
+    result->seconds = (double)(monotonic_ns() - started_ns) / 1e9;
     for (size_t i = 0; i < started; i++) {
         add_result(result, &senders[i].result);
         if (status == STATUS_OK && senders[i].status != STATUS_OK) {
