@@ -21,13 +21,21 @@ typedef struct {
     uint64_t term; // Of a cluster's masters; see cluster/net/topology.h. 0 on a single server.
 } Position;
 
+// A run of a batch's inputs that were found on one page.
+typedef struct {
+    Slice base; // Empty if they are absolute.
+    size_t count;
+} BatchPage;
+
 // All of it is borrowed for the length of a call.
 typedef struct {
     Slice filter; // Empty means "default".
     const Slice *inputs;
     size_t count;
-    bool are_keys; // The inputs are finished keys, to be used byte for byte.
-    Slice base;    // If not empty, the inputs are links on the page that has this URL.
+    bool are_keys;          // The inputs are finished keys, to be used byte for byte.
+    Slice base;             // If not empty, the inputs are links on the page that has this URL.
+    const BatchPage *pages; // In place of a base.
+    size_t page_count;
     Slice request_id;
     uint64_t resend_age_ms;
     bool has_position;
@@ -51,7 +59,7 @@ typedef struct {
     const uint8_t *verdicts; // A Verdict for each input.
     const Rejection *rejections;
     size_t rejection_count;
-    const Slice *resolved; // With a base, the URL to fetch for each input, if any. Or else NULL.
+    const Slice *resolved; // With a base or pages, each input's URL to fetch, if any. Or else NULL.
     // From a Contains on a filter that keeps times: each input's, in Unix seconds, or 0. Else NULL.
     const uint32_t *times;
     bool saturated;

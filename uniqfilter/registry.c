@@ -147,20 +147,20 @@ void log_creation(Logger *logger, const FilterSpec *spec, uint64_t memory_bytes)
 Status registry_apply(Registry *registry, Operation operation, const Batch *batch,
                       Workspace *workspace, Answer *answer, Error *error) {
     *answer = (Answer){0};
-    if (batch->base.size == 0) {
+    if (!batch_has_links(batch)) {
         return registry->backend->apply(registry, operation, batch, workspace, answer, error);
     }
     Batch absolute;
     TRY(links_resolve(&workspace->links, batch, &absolute, error));
     TRY(registry->backend->apply(registry, operation, &absolute, workspace, answer, error));
     links_explain(&workspace->links, workspace->rejections, answer->rejection_count);
-    answer->resolved = links_to_fetch(&workspace->links, answer->verdicts, batch->count);
+    answer->resolved = links_to_fetch(&workspace->links, batch, answer->verdicts);
     return STATUS_OK;
 }
 
 Status registry_canonicalize(Registry *registry, const Batch *batch, Workspace *workspace,
                              CanonicalKeys *keys, Error *error) {
-    if (batch->base.size == 0) {
+    if (!batch_has_links(batch)) {
         return registry->backend->canonicalize(registry, batch, workspace, keys, error);
     }
     Batch absolute;

@@ -5,20 +5,17 @@
 
 #include "base/units.h"
 #include "server/transport/limits.h"
-#include "server/wire/batch_codec.h"
 #include "server/wire/fields.h"
 #include "server/wire/wire.h"
 
 bool request_reader_init(RequestReader *reader) {
-    *reader = (RequestReader){.inputs = malloc(BATCH_MAX_URIS * sizeof(Slice)),
-                              .times = malloc(BATCH_MAX_URIS * sizeof(int64_t))};
-    return reader->inputs && reader->times;
+    *reader = (RequestReader){.arrays = malloc(sizeof *reader->arrays)};
+    return reader->arrays != NULL;
 }
 
 void request_reader_free(RequestReader *reader) {
     buffer_free(&reader->bytes);
-    free(reader->inputs);
-    free(reader->times);
+    free(reader->arrays);
 }
 
 // protobuf-c cuts a string at a NUL, so a call about "a\0b" would act on the filter "a".
@@ -58,11 +55,7 @@ Status request_read(RequestReader *reader, const Method *method, const grpc_byte
     TRY(wire_flatten(message, MESSAGE_LIMIT_BYTES, &reader->bytes, &bytes, error));
     if (!method->request_type) {
         *request = &reader->batch;
-        TRY(batch_decode(bytes, reader->inputs, &reader->batch, error));
-        if (reader->batch.time_count > 0) {
-            batch_decode_times(bytes, reader->times, &reader->batch);
-        }
-        return STATUS_OK;
+        return batch_decode(bytes, reader->arrays, &reader->batch, error);
     }
     arena->limit = DECODED_LIMIT_BYTES + (method->large_requests ? MESSAGE_LIMIT_BYTES : 0);
     const Status status = wire_decode(bytes, method->request_type, arena, request, error);

@@ -3,12 +3,12 @@
 
 #include "base/buffer.h"
 #include "server/services/service.h"
+#include "server/wire/batch_codec.h"
 
 // One thread's working memory, reused from request to request.
 typedef struct {
     Buffer bytes;
-    Slice *inputs;
-    int64_t *times;
+    BatchArrays *arrays;
     Batch batch;
 } RequestReader;
 

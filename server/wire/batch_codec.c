@@ -22,6 +22,10 @@ enum {
     BATCH_MAX_AGE_SECONDS = 7,
     BATCH_TIMES = 8,
     BATCH_POSITION = 20,
+    BATCH_PAGES = 21,
+
+    PAGE_BASE = 1,
+    PAGE_COUNT = 2,
 
     REPLY_RESULTS = 1, // Verdicts.verdicts and CanonicalKeys.keys.
     REPLY_REJECTIONS = 2,
@@ -44,6 +48,12 @@ enum {
 
 static Status refuse_malformed(Error *error) {
     return error_set(error, STATUS_INVALID_ARGUMENT, "the message is not a valid Batch");
+}
+
+static Status refuse_too_many(const char *things, Error *error) {
+    return error_set(error, STATUS_RESOURCE_EXHAUSTED,
+                     "the batch holds more than the limit of %s %s; split it",
+                     format_count(BATCH_MAX_URIS).text, things);
 }
 
 // Takes the URIs at the front of `rest` that are shorter than 16 KiB, up to the limit, and returns
@@ -80,13 +90,13 @@ static Position position_decode(Slice bytes) {
     return is_ours ? position : (Position){0};
 }
 
-// They may come packed or one by one. Only counts them if `times` is NULL.
+// They may come packed or one by one. Those past the limit are only counted.
 static bool take_times(const WireField *field, int64_t *times, size_t *count) {
     Decoder packed = {.rest = field->bytes};
     for (bool is_single = field->type == FIELD_VARINT;
          is_single || (packed.rest.size > 0 && !packed.failed); is_single = false) {
         const uint64_t time = is_single ? field->value : decode_varint(&packed, VARINT64_MAX_BYTES);
-        if (times) {
+        if (*count < BATCH_MAX_URIS) {
             times[*count] = (int64_t)time;
         }
         ++*count;
@@ -94,19 +104,31 @@ static bool take_times(const WireField *field, int64_t *times, size_t *count) {
     return !packed.failed && (field->type == FIELD_VARINT || field->type == FIELD_BYTES);
 }
 
-void batch_decode_times(Slice message, int64_t *times, Batch *batch) {
-    size_t count = 0;
-    Decoder in = {.rest = message};
+static bool page_decode(const WireField *message, BatchPage *page) {
+    *page = (BatchPage){0};
+    Decoder in = {.rest = message->bytes, .failed = message->type != FIELD_BYTES};
     for (WireField field; fields_next(&in, &field);) {
-        if (field.number == BATCH_TIMES) {
-            take_times(&field, times, &count);
+        if (field.number == PAGE_BASE) {
+            page->base = field.bytes;
+            in.failed |= field.type != FIELD_BYTES;
+        } else if (field.number == PAGE_COUNT) {
+            page->count = (uint32_t)field.value;
+            in.failed |= field.type != FIELD_VARINT;
         }
     }
-    batch->times = times;
+    return !in.failed;
 }
 
-Status batch_decode(Slice message, Slice *inputs, Batch *batch, Error *error) {
-    *batch = (Batch){.inputs = inputs};
+static Status take_page(const WireField *field, BatchPage *pages, size_t *count, Error *error) {
+    if (*count == BATCH_MAX_URIS) {
+        return refuse_too_many("pages", error);
+    }
+    return page_decode(field, &pages[(*count)++]) ? STATUS_OK : refuse_malformed(error);
+}
+
+Status batch_decode(Slice message, BatchArrays *arrays, Batch *batch, Error *error) {
+    Slice *inputs = arrays->inputs;
+    *batch = (Batch){.inputs = inputs, .pages = arrays->pages};
     size_t count = 0;
     size_t key_count = 0;
     Decoder in = {.rest = message};
@@ -115,7 +137,10 @@ Status batch_decode(Slice message, Slice *inputs, Batch *batch, Error *error) {
             batch->max_age_seconds = field.value;
             in.failed |= field.type != FIELD_VARINT;
         } else if (field.number == BATCH_TIMES) {
-            in.failed |= !take_times(&field, NULL, &batch->time_count);
+            in.failed |= !take_times(&field, arrays->times, &batch->time_count);
+            batch->times = batch->time_count > 0 ? arrays->times : NULL;
+        } else if (field.number == BATCH_PAGES) {
+            TRY(take_page(&field, arrays->pages, &batch->page_count, error));
         }
         if (field.number > BATCH_BASE && field.number != BATCH_POSITION) {
             continue; // Taken above, or from a newer client.
@@ -125,9 +150,7 @@ Status batch_decode(Slice message, Slice *inputs, Batch *batch, Error *error) {
         }
         if (field.number == BATCH_URIS || field.number == BATCH_KEYS) {
             if (count == BATCH_MAX_URIS) {
-                return error_set(error, STATUS_RESOURCE_EXHAUSTED,
-                                 "the batch holds more than the limit of %s URIs; split it",
-                                 format_count(BATCH_MAX_URIS).text);
+                return refuse_too_many("URIs", error);
             }
             inputs[count++] = field.bytes;
             key_count += field.number == BATCH_KEYS;

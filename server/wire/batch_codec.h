@@ -7,13 +7,16 @@
 #include "base/status.h"
 #include "uniqfilter/batch.h"
 
-// `batch` borrows from `message` and from `inputs`, which has room for BATCH_MAX_URIS. A malformed
-// message is INVALID_ARGUMENT, and one with too many URIs RESOURCE_EXHAUSTED. Its times are only
-// counted.
-Status batch_decode(Slice message, Slice *inputs, Batch *batch, Error *error);
+// Room for a batch's repeated fields. It is megabytes, of which only what is used is touched.
+typedef struct {
+    Slice inputs[BATCH_MAX_URIS];
+    int64_t times[BATCH_MAX_URIS];
+    BatchPage pages[BATCH_MAX_URIS];
+} BatchArrays;
 
-// Gives a batch that was decoded from `message` its times. `times` has room for its `time_count`.
-void batch_decode_times(Slice message, int64_t *times, Batch *batch);
+// `batch` borrows from `message` and from `arrays`. A malformed message is INVALID_ARGUMENT, and
+// one with too many URIs or pages RESOURCE_EXHAUSTED.
+Status batch_decode(Slice message, BatchArrays *arrays, Batch *batch, Error *error);
 
 // A Verdicts message for a batch of `count`. It cannot fail, since the URIs are marked by now.
 grpc_byte_buffer *verdicts_encode(const Answer *answer, size_t count);

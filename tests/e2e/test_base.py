@@ -38,6 +38,39 @@ def test_links_come_back_as_the_urls_to_fetch(server):
     assert not server.uniq.Add(pb.Batch(uris=["https://example.org/"])).resolved
 
 
+@pytest.mark.contract
+def test_each_page_of_a_batch_has_its_own_base(server):
+    pages = [(BASE, ["story", "tel:5"]), ("http://empty.example/", [])]
+    pages += [
+        ("", ["story", "https://example.org/é", LINKS["story"]]),
+        ("http://b.example", ["story"]),
+    ]
+    batch = pb.Batch(
+        uris=[link for _, links in pages for link in links],
+        pages=[pb.Page(base=base, count=len(links)) for base, links in pages],
+    )
+    reply = server.uniq.Add(batch)
+    assert names(reply) == ["NEW", "INVALID", "INVALID", "NEW", "SEEN", "NEW"]
+    assert reply.resolved == [LINKS["story"], "", "", "", "", "http://b.example/story"]
+    assert ["no crawler fetches" in each.reason for each in reply.rejections] == [True, False]
+    assert pb.FEATURE_PAGES in reply.features
+
+
+def test_pages_that_do_not_fit_the_batch_are_refused(server):
+    def assert_bad(text, *pages, code="INVALID_ARGUMENT", **fields):
+        batch = pb.Batch(pages=pages, **(fields or {"uris": ["a", "b"]}))
+        assert_refused(code, text, server.uniq.Add, batch)
+
+    one = pb.Page(base=BASE, count=1)
+    assert_bad("add up to 1, and the batch has 2", one)
+    assert_bad("add up to 4294967298", one, one, pb.Page(count=2**31), pb.Page(count=2**31))
+    assert_bad("base is not the absolute URL", one, pb.Page(base="/news/", count=1))
+    assert_bad("not both", one, base=BASE, uris=["a"])
+    assert_bad("base is for uris", one, keys=[b"a"])
+    assert_bad("100,000 pages", *[pb.Page()] * 100_001, code="RESOURCE_EXHAUSTED")
+    assert server.uniq.Count(pb.FilterName()).count == 0
+
+
 def test_the_key_is_made_from_the_resolved_url(serve):
     server = serve("--profile", "none")
     reply = server.uniq.Canonicalize(pb.Batch(base=BASE, uris=["story", "tel:5"]))

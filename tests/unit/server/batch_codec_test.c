@@ -8,7 +8,7 @@
 #include "server/wire/wire.h"
 #include "tests/unit/server/batch_oracle.h"
 
-static Slice inputs[BATCH_MAX_URIS];
+static BatchArrays arrays;
 
 static char *random_text(Random *random, Arena *arena) {
     // Lengths on both sides of where a varint takes a second and a third byte.
@@ -35,6 +35,12 @@ static void append_random_batch(Random *random, bool as_keys, Buffer *out) {
     batch.resend_age_ms = random_next(random) >> random_below(random, 64);
     batch.uris = uris;
     batch.keys = keys;
+    Alreadyseen__V1__Page page = ALREADYSEEN__V1__PAGE__INIT;
+    page.base_url = random_text(random, &arena);
+    page.count = (uint32_t)random_below(random, 300);
+    Alreadyseen__V1__Page *pages[] = {&page, &page};
+    batch.pages = pages;
+    batch.n_pages = random_below(random, COUNT_OF(pages) + 1);
     *(as_keys ? &batch.n_keys : &batch.n_uris) = count;
     char *to = buffer_reserve(out, alreadyseen__v1__batch__get_packed_size(&batch));
     out->size += alreadyseen__v1__batch__pack(&batch, (uint8_t *)to);
@@ -78,7 +84,7 @@ Test(batch_decode, keeps_what_follows_a_nul_and_skips_unknown_fields) {
                                 "\x12\3x\0y");
     Batch batch;
     Error error;
-    cr_assert_eq(batch_decode(message, inputs, &batch, &error), STATUS_OK);
+    cr_assert_eq(batch_decode(message, &arrays, &batch, &error), STATUS_OK);
     cr_assert(slice_equals(batch.filter, SLICE("a\0b")));
     cr_assert_eq(batch.count, 1);
     cr_assert(slice_equals(batch.inputs[0], SLICE("x\0y")));
@@ -100,7 +106,7 @@ Test(batch_decode, refuses_malformed_messages) {
     for (size_t i = 0; i < COUNT_OF(messages); i++) {
         Batch batch;
         Error error;
-        cr_assert_eq(batch_decode(messages[i], inputs, &batch, &error), STATUS_INVALID_ARGUMENT,
+        cr_assert_eq(batch_decode(messages[i], &arrays, &batch, &error), STATUS_INVALID_ARGUMENT,
                      "message %zu", i);
     }
 }
@@ -112,10 +118,10 @@ Test(batch_decode, takes_exactly_the_limit_of_uris) {
     }
     Batch batch;
     Error error;
-    cr_assert_eq(batch_decode(buffer_slice(&message), inputs, &batch, &error), STATUS_OK);
+    cr_assert_eq(batch_decode(buffer_slice(&message), &arrays, &batch, &error), STATUS_OK);
     cr_assert_eq(batch.count, BATCH_MAX_URIS);
     buffer_append(&message, "\x12\0", 2);
-    cr_assert_eq(batch_decode(buffer_slice(&message), inputs, &batch, &error),
+    cr_assert_eq(batch_decode(buffer_slice(&message), &arrays, &batch, &error),
                  STATUS_RESOURCE_EXHAUSTED);
     cr_assert(strstr(error.text, "100,000"));
     buffer_free(&message);

@@ -16,7 +16,7 @@ static inline bool same_batch(const Batch *ours, const Alreadyseen__V1__Batch *t
         same_string(ours->request_id, theirs->request_id) &&
         same_string(ours->base, theirs->base_url) && ours->resend_age_ms == theirs->resend_age_ms &&
         ours->has_position == (theirs->position.len > 0) &&
-        ours->max_age_seconds == theirs->max_age_seconds &&
+        ours->max_age_seconds == theirs->max_age_seconds && ours->page_count == theirs->n_pages &&
         ours->time_count == theirs->n_marked_unix_seconds &&
         ours->are_keys == (theirs->n_keys > 0) && ours->count == theirs->n_uris + theirs->n_keys;
     for (size_t i = 0; same && i < theirs->n_uris; i++) {
@@ -29,31 +29,41 @@ static inline bool same_batch(const Batch *ours, const Alreadyseen__V1__Batch *t
     for (size_t i = 0; same && i < ours->time_count; i++) {
         same = ours->times[i] == theirs->marked_unix_seconds[i];
     }
+    for (size_t i = 0; same && i < ours->page_count; i++) {
+        same = same_string(ours->pages[i].base, theirs->pages[i]->base_url) &&
+               ours->pages[i].count == theirs->pages[i]->count;
+    }
     return same;
 }
 
+// There is no field 0, but protobuf-c lets it by when its tag is padded.
+static inline bool has_field_zero(const ProtobufCMessage *message) {
+    for (unsigned i = 0; i < message->n_unknown_fields; i++) {
+        if (message->unknown_fields[i].tag == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static inline bool is_acceptable(const Alreadyseen__V1__Batch *batch) {
-    // There is no field 0, but protobuf-c lets it by when its tag is padded.
-    for (unsigned i = 0; i < batch->base.n_unknown_fields; i++) {
-        if (batch->base.unknown_fields[i].tag == 0) {
+    for (size_t i = 0; i < batch->n_pages; i++) {
+        if (has_field_zero(&batch->pages[i]->base)) {
             return false;
         }
     }
-    return (batch->n_uris == 0 || batch->n_keys == 0) &&
+    return !has_field_zero(&batch->base) && batch->n_pages <= BATCH_MAX_URIS &&
+           (batch->n_uris == 0 || batch->n_keys == 0) &&
            batch->n_uris + batch->n_keys <= BATCH_MAX_URIS &&
            batch->n_marked_unix_seconds <= BATCH_MAX_URIS;
 }
 
 // Whether both refuse `message`, or both read the same from it. Not thread-safe.
 static inline bool batch_decoders_agree(Slice message, bool *accepted) {
-    static Slice room[BATCH_MAX_URIS];
-    static int64_t times[BATCH_MAX_URIS];
+    static BatchArrays arrays;
     Error error;
     Batch ours;
-    *accepted = batch_decode(message, room, &ours, &error) == STATUS_OK;
-    if (*accepted) {
-        batch_decode_times(message, times, &ours);
-    }
+    *accepted = batch_decode(message, &arrays, &ours, &error) == STATUS_OK;
 
     Arena arena = {0};
     const Alreadyseen__V1__Batch *theirs;

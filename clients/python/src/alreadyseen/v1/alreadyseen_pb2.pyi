@@ -19,6 +19,7 @@ FEATURE_FINGERPRINT_BITS: Feature
 FEATURE_KEEP_TIMES: Feature
 FEATURE_MARKED_UNIX_SECONDS: Feature
 FEATURE_MAX_AGE_SECONDS: Feature
+FEATURE_PAGES: Feature
 FEATURE_POSITION: Feature
 FEATURE_RULES: Feature
 FEATURE_UNSPECIFIED: Feature
@@ -51,12 +52,13 @@ WHEN_FULL_UNSPECIFIED: WhenFull
 WHEN_FULL_WARN: WhenFull
 
 class Batch(_message.Message):
-    __slots__ = ["base", "filter", "keys", "marked_unix_seconds", "max_age_seconds", "position", "request_id", "resend_age_ms", "uris"]
+    __slots__ = ["base", "filter", "keys", "marked_unix_seconds", "max_age_seconds", "pages", "position", "request_id", "resend_age_ms", "uris"]
     BASE_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     KEYS_FIELD_NUMBER: _ClassVar[int]
     MARKED_UNIX_SECONDS_FIELD_NUMBER: _ClassVar[int]
     MAX_AGE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    PAGES_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     RESEND_AGE_MS_FIELD_NUMBER: _ClassVar[int]
@@ -66,11 +68,12 @@ class Batch(_message.Message):
     keys: _containers.RepeatedScalarFieldContainer[bytes]
     marked_unix_seconds: _containers.RepeatedScalarFieldContainer[int]
     max_age_seconds: int
+    pages: _containers.RepeatedCompositeFieldContainer[Page]
     position: bytes
     request_id: str
     resend_age_ms: int
     uris: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, filter: _Optional[str] = ..., uris: _Optional[_Iterable[str]] = ..., keys: _Optional[_Iterable[bytes]] = ..., request_id: _Optional[str] = ..., resend_age_ms: _Optional[int] = ..., base: _Optional[str] = ..., max_age_seconds: _Optional[int] = ..., marked_unix_seconds: _Optional[_Iterable[int]] = ..., position: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, filter: _Optional[str] = ..., uris: _Optional[_Iterable[str]] = ..., keys: _Optional[_Iterable[bytes]] = ..., request_id: _Optional[str] = ..., resend_age_ms: _Optional[int] = ..., base: _Optional[str] = ..., max_age_seconds: _Optional[int] = ..., marked_unix_seconds: _Optional[_Iterable[int]] = ..., position: _Optional[bytes] = ..., pages: _Optional[_Iterable[_Union[Page, _Mapping]]] = ...) -> None: ...
 
 class CanonicalKeys(_message.Message):
     __slots__ = ["keys", "rejections"]
@@ -241,6 +244,14 @@ class HostList(_message.Message):
 class ListFiltersRequest(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
+
+class Page(_message.Message):
+    __slots__ = ["base", "count"]
+    BASE_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    base: str
+    count: int
+    def __init__(self, base: _Optional[str] = ..., count: _Optional[int] = ...) -> None: ...
 
 class Rejection(_message.Message):
     __slots__ = ["index", "reason"]
