@@ -153,8 +153,9 @@ class SchedulerHook:
     def _wake(self) -> None:
         if self._batch:
             self._settle()
-            if self._slot.closing is None:
-                self._slot.nextcall.schedule()
+        # Even if the batch was settled earlier: the engine may have only asked whether it is idle.
+        if self._slot.closing is None:
+            self._slot.nextcall.schedule()
 
     def _queue_new(self, requests: dict[int, Request], duplicates: Sequence[bool]) -> None:
         dropped = {id: requests.pop(id) for id in compress(list(requests), duplicates)}
