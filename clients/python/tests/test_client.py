@@ -6,8 +6,8 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from alreadyseen import AsyncClient, Client, Error, FilterSpec, Unavailable, Verdict, Verdicts
-from alreadyseen._verdicts import append_reply
+from alreadyseen import AsyncClient, Client, Error, FilterSpec, Unavailable, Verdict
+from alreadyseen._verdicts import decode
 from harness import pb, urls
 
 NEW, SEEN, INVALID = Verdict.NEW, Verdict.SEEN, Verdict.INVALID
@@ -119,9 +119,7 @@ def test_an_overfull_filter_passes_urls_and_warns_once(server, connect, caplog, 
 
 
 def test_a_verdict_from_a_later_release_is_fetched():
-    verdicts = Verdicts()
-    append_reply(verdicts, pb.Verdicts(verdicts=[0, 99]))
-    assert verdicts == [Verdict.UNKNOWN] * 2
+    assert decode(pb.Verdicts(verdicts=[0, 99])) == [Verdict.UNKNOWN] * 2
 
 
 def test_threads_share_a_client(server):

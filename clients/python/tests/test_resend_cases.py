@@ -23,10 +23,12 @@ def test_case(connect, case, streamed):
     groups = [uris(batch["inputs"]) for batch in case["batches"]]
     with Script(case, streamed) as script:
         client = connect(
-            script.address, retry_for=case["retry_ms"] / 1000, timeout=case["timeout_ms"] / 1000
+            script.address,
+            retry_for=case["retry_ms"] / 1000,
+            timeout=case["timeout_ms"] / 1000,
+            batch_size=5000 if streamed else len(groups[0]),  # A full batch is not merged.
         )
-        send = getattr(client, METHODS[case["method"]])
-        answers = client.add_stream(groups) if streamed else map(send, groups)
+        answers = map(getattr(client, METHODS[case["method"]]), groups)
         for batch in case["batches"]:
             if "fails" in batch:
                 with pytest.raises(Error) as caught:
@@ -46,6 +48,6 @@ def case_named(words):
 
 
 def test_unknown_verdicts_that_hide_a_failure_are_logged(connect, caplog):
-    with Script(case_named("outlives a refusal")) as script:
+    with Script(case_named("outlives a refusal"), streamed=True) as script:
         assert connect(script.address).add(uris("ab")) == [Verdict.NEW, Verdict.UNKNOWN]
     assert "left some URLs UNKNOWN" in caplog.text and "scripted NOT_FOUND" in caplog.text

@@ -4,10 +4,8 @@ import hashlib
 import itertools
 import re
 import time
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-import grpc
 import pytest
 from alreadyseen.scrapy import BatchMiddleware, DupeFilter
 from certificates import WORKER, serve_guarded
@@ -16,6 +14,7 @@ from harness import pb
 from lossy_proxy import LossyProxy
 from processes import wait_until
 from scrapy.settings import Settings
+from stand_in import StandIn
 
 ASYNCIO = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 EPOLL = "twisted.internet.epollreactor.EPollReactor"
@@ -157,19 +156,13 @@ def test_an_outage_may_let_requests_through_until_the_server_is_back(serve, way)
 def doubtful_server():
     """Answers UNKNOWN to everything, as a cluster's front end does without its masters."""
 
-    def answer(batch, context):
+    def answer(method, batch, call):
         return pb.Verdicts(verdicts=[pb.VERDICT_UNKNOWN] * len(batch.uris))
 
-    method = grpc.unary_unary_rpc_method_handler(
-        answer, pb.Batch.FromString, pb.Verdicts.SerializeToString
-    )
-    methods = dict.fromkeys(["Add", "Contains"], method)
-    service = grpc.method_handlers_generic_handler("alreadyseen.v1.UriUniqFilter", methods)
-    server = grpc.server(ThreadPoolExecutor(2), [service])
-    port = server.add_insecure_port("127.0.0.1:0")
+    server = StandIn(answer)
     server.start()
-    yield f"127.0.0.1:{port}"
-    server.stop(None)
+    yield server.address
+    server.close()
 
 
 def test_nothing_but_unknown_for_the_retry_time_is_an_outage(server, doubtful_server):

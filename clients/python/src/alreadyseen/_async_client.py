@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterable, AsyncIterator, Iterable
-from contextlib import closing
 from functools import cached_property
 from typing import Any, TypeVar, overload
 
 from alreadyseen import _methods as methods
 from alreadyseen._admin import Admin, AsyncAdmin
-from alreadyseen._async_channel import AsyncChannel, AsyncStream
+from alreadyseen._async_channel import AsyncChannel
+from alreadyseen._async_merger import AsyncMerger
 from alreadyseen._channel import Channel
 from alreadyseen._connection import Connection
 from alreadyseen._job import Job, Url, chunks
 from alreadyseen._resend import ask, ask_keys, ask_to_forget_site
 from alreadyseen._times import Age, Time
-from alreadyseen._verdicts import Verdicts
+from alreadyseen._verdicts import Verdicts, decode
 from alreadyseen.v1 import alreadyseen_pb2 as pb
 
 T = TypeVar("T")
@@ -59,6 +59,10 @@ class AsyncClient(Connection):
         # Made at the first call, because the client may be made before its event loop runs.
         return AsyncChannel(self)
 
+    @cached_property
+    def _merger(self) -> AsyncMerger:
+        return AsyncMerger(self._channel)
+
     @overload
     async def new(
         self,
@@ -87,7 +91,7 @@ class AsyncClient(Connection):
         base: str | None = None,
         max_age: Age | None = None,
     ) -> list[Any]:
-        return (await self._run(methods.ADD, Job(self, urls, keys, base, max_age))).to_fetch()
+        return (await self._add(Job(self, urls, keys, base, max_age))).to_fetch()
 
     async def iter_new(
         self,
@@ -108,7 +112,7 @@ class AsyncClient(Connection):
         base: str | None = None,
         max_age: Age | None = None,
     ) -> Verdicts:
-        return (await self._run(methods.ADD, Job(self, urls, keys, base, max_age))).verdicts
+        return (await self._add(Job(self, urls, keys, base, max_age))).verdicts
 
     async def add_stream(
         self,
@@ -117,13 +121,8 @@ class AsyncClient(Connection):
         keys: bool = False,
         max_age: Age | None = None,
     ) -> AsyncIterator[Verdicts]:
-        with closing(AsyncStream(self._channel)) as stream:
-            async for urls in _each(groups):
-                with Job(self, urls, keys, max_age=max_age) as job:
-                    for batch in job.batches:
-                        steps = ask(self, methods.ADD_STREAM, batch)
-                        job.record(await self._channel.run(steps, stream))
-                yield job.verdicts
+        async for urls in _each(groups):
+            yield await self.add(urls, keys=keys, max_age=max_age)
 
     async def add_force(
         self, urls: Iterable[Url], *, keys: bool = False, base: str | None = None
@@ -174,7 +173,7 @@ class AsyncClient(Connection):
 
     async def close(self) -> None:
         self._admin_channel.close()
-        await self._channel.close()
+        await self._merger.close()
 
     async def __aenter__(self) -> AsyncClient:
         return self
@@ -182,10 +181,16 @@ class AsyncClient(Connection):
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
+    async def _add(self, job: Job[Url]) -> Job[Url]:
+        with job:
+            for batch in job.batches:
+                job.record(await self._merger.add(batch))
+        return job
+
     async def _run(
         self, method: methods.Method[pb.Verdicts], job: Job[Url], wants_times: bool = False
     ) -> Job[Url]:
         with job:
             for batch in job.batches:
-                job.record(await self._channel.run(ask(self, method, batch, wants_times)))
+                job.record(decode(await self._channel.run(ask(self, method, batch, wants_times))))
         return job

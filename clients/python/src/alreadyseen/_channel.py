@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import queue
-import threading
 import time
-from typing import Any
+from contextlib import suppress
 
 import grpc
 from google.protobuf.message import Message
 
-from alreadyseen._addresses import Address
 from alreadyseen._connection import Connection
-from alreadyseen._errors import Error, stream_ended, translate
-from alreadyseen._methods import ADD_STREAM, Method, Reply
+from alreadyseen._errors import Error, translate
+from alreadyseen._methods import ADD, ADD_STREAM, Method, Reply
+from alreadyseen._stream import CannotStream, Stream
 from alreadyseen._tries import Call, Result, Steps, Tries
 
 
@@ -23,18 +21,18 @@ class Channel:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.grpc = connection._open_channels(grpc)
+        self._stream = Stream(connection, self.grpc)
 
     def call(self, method: Method[Reply], request: Message) -> Reply:
         """For requests that can be repeated without harm."""
         return self.run(Tries(self.connection).send(method, request))
 
-    def run(self, steps: Steps[Result], stream: Stream | None = None) -> Result:
-        """`stream` carries the calls of AddStream."""
+    def run(self, steps: Steps[Result]) -> Result:
         try:
             step = next(steps)
             while True:
                 try:
-                    outcome = self._take(step, stream)
+                    outcome = self._take(step)
                 except Error as error:
                     step = steps.throw(error)
                 else:
@@ -44,17 +42,21 @@ class Channel:
             return result
 
     def close(self) -> None:
+        self._stream.close()
         for channel in self.grpc.values():
             channel.close()
 
-    def _take(self, step: Call | float, stream: Stream | None) -> object:
+    def _take(self, step: Call | float) -> object:
         if not isinstance(step, Call):
             time.sleep(step)
             return None
+        method = step.method
+        if method is ADD_STREAM:
+            with suppress(CannotStream):
+                return self._stream.send(step)
+            method = ADD
         try:
-            if stream and step.method is ADD_STREAM:
-                return stream.send(step)
-            return step.method.on(self.grpc[step.address])(
+            return method.on(self.grpc[step.address])(
                 step.request,
                 timeout=step.timeout,
                 metadata=self.connection._metadata,
@@ -62,41 +64,3 @@ class Channel:
             )
         except grpc.RpcError as failure:
             raise translate(failure, step.address.name) from None
-
-
-class Stream:
-    """AddStream, one batch at a time. A failure or a change of address opens a new call."""
-
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
-        self._address: Address | None = None
-        self._call: Any = None
-        self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
-
-    def send(self, step: Call) -> object:
-        if self._address != step.address:
-            self.close()
-            self._call = ADD_STREAM.on(self._channel.grpc[step.address])(
-                iter(self._outbox.get, None), metadata=self._channel.connection._metadata
-            )
-            self._address = step.address
-        # gRPC has a deadline for a whole stream, but none for one reply.
-        alarm = threading.Timer(step.timeout, self._call.cancel)
-        alarm.start()
-        try:
-            self._outbox.put(step.request)
-            return next(self._call)
-        except (grpc.RpcError, StopIteration) as failure:
-            unanswered = isinstance(failure, StopIteration) or self._call.cancelled()
-            self.close()
-            if unanswered:
-                raise stream_ended(step.address.name) from None
-            raise
-        finally:
-            alarm.cancel()
-
-    def close(self) -> None:
-        if self._address:
-            self._outbox.put(None)
-            self._call.cancel()
-            self._address, self._outbox = None, queue.SimpleQueue()

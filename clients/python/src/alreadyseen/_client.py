@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from typing import Any, overload
 
 from alreadyseen import _methods as methods
 from alreadyseen._admin import Admin
-from alreadyseen._channel import Channel, Stream
+from alreadyseen._channel import Channel
 from alreadyseen._connection import Connection
 from alreadyseen._job import Job, Url, chunks
+from alreadyseen._merger import Merger
 from alreadyseen._resend import ask, ask_keys, ask_to_forget_site
 from alreadyseen._times import Age, Time
-from alreadyseen._verdicts import Verdicts
+from alreadyseen._verdicts import Verdicts, decode
 from alreadyseen.v1 import alreadyseen_pb2 as pb
 
 
@@ -28,6 +28,7 @@ class Client(Connection):
 
     def _prepare(self) -> None:
         self._channel = Channel(self)
+        self._merger = Merger(self._channel)
         self.admin = Admin(self._channel)
 
     @overload
@@ -63,7 +64,7 @@ class Client(Connection):
         With a base it returns absolute URLs. Without one, the first INVALID URL, such as a
         relative link, is logged as a warning.
         """
-        return self._run(methods.ADD, Job(self, urls, keys, base, max_age)).to_fetch()
+        return self._add(Job(self, urls, keys, base, max_age)).to_fetch()
 
     def iter_new(
         self, urls: Iterable[Url], *, keys: bool = False, max_age: Age | None = None
@@ -81,19 +82,14 @@ class Client(Connection):
         max_age: Age | None = None,
     ) -> Verdicts:
         """Marks the URLs seen. Of all callers that add one URL, at most one is told NEW."""
-        return self._run(methods.ADD, Job(self, urls, keys, base, max_age)).verdicts
+        return self._add(Job(self, urls, keys, base, max_age)).verdicts
 
     def add_stream(
         self, groups: Iterable[Iterable[Url]], *, keys: bool = False, max_age: Age | None = None
     ) -> Iterator[Verdicts]:
-        """`add` for each group of URLs, over one stream. A group is sent when its turn comes."""
-        with closing(Stream(self._channel)) as stream:
-            for urls in groups:
-                with Job(self, urls, keys, max_age=max_age) as job:
-                    for batch in job.batches:
-                        steps = ask(self, methods.ADD_STREAM, batch)
-                        job.record(self._channel.run(steps, stream))
-                yield job.verdicts
+        """`add` for each group of URLs. A group is sent when its turn comes."""
+        for urls in groups:
+            yield self.add(urls, keys=keys, max_age=max_age)
 
     def add_force(
         self, urls: Iterable[Url], *, keys: bool = False, base: str | None = None
@@ -153,10 +149,16 @@ class Client(Connection):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _add(self, job: Job[Url]) -> Job[Url]:
+        with job:
+            for batch in job.batches:
+                job.record(self._merger.add(batch))
+        return job
+
     def _run(
         self, method: methods.Method[pb.Verdicts], job: Job[Url], wants_times: bool = False
     ) -> Job[Url]:
         with job:
             for batch in job.batches:
-                job.record(self._channel.run(ask(self, method, batch, wants_times)))
+                job.record(decode(self._channel.run(ask(self, method, batch, wants_times))))
         return job

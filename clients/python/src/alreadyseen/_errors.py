@@ -34,8 +34,11 @@ class Unavailable(Error):
 
 
 def translate(failure: grpc.RpcError, address: str) -> Error:
-    status = failure.code().name
-    details = failure.details() or status
+    return from_status(failure.code().name, failure.details(), address)
+
+
+def from_status(status: str, details: str | None, address: str) -> Error:
+    details = details or status
     # Where gRPC has nothing to add, it repeats the status.
     if details.upper().replace(" ", "_") == status:
         details = _PLAIN_WORDS.get(status, "the call failed")

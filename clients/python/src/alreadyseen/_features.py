@@ -21,6 +21,7 @@ def check_features(needs: Needs, offered: Container[int]) -> None:
 def needs_of_batch(batch: pb.Batch) -> dict[str, int]:
     return _in_use(
         base=(batch.base, pb.FEATURE_BASE),
+        pages=(batch.pages, pb.FEATURE_PAGES),
         max_age_seconds=(batch.max_age_seconds, pb.FEATURE_MAX_AGE_SECONDS),
         marked_unix_seconds=(batch.marked_unix_seconds, pb.FEATURE_MARKED_UNIX_SECONDS),
     )

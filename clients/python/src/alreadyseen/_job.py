@@ -11,13 +11,13 @@ from urllib.parse import urljoin, urlsplit
 from alreadyseen._connection import Connection
 from alreadyseen._errors import Error
 from alreadyseen._times import Age, Time, age_to_seconds, time_to_seconds
-from alreadyseen._verdicts import SKIPPED, Verdict, Verdicts, append_reply
+from alreadyseen._verdicts import SKIPPED, Verdict, Verdicts, append
 from alreadyseen.v1 import alreadyseen_pb2 as pb
 
 Url = TypeVar("Url", bound=Union[str, bytes])
 
 # A character takes at most 9 bytes once escaped, so this keeps a batch under the server's 16 MiB.
-_BATCH_CHARACTERS = 1 << 20
+BATCH_CHARACTERS = 1 << 20
 _SHOWN_CHARACTERS = 200
 _NOT_FETCHED = ("", "javascript", "mailto", "tel", "data")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -42,12 +42,12 @@ def _as_key(key: str | bytes) -> bytes:
 def _cut(urls: list[Any], keys: bool, base: str) -> Iterator[pb.Batch]:
     # The server limits the resolved URLs too, and each may be as long as the base and the link.
     size = sum(map(len, urls)) + len(base) * len(urls)
-    if size > _BATCH_CHARACTERS and len(urls) > 1:
+    if size > BATCH_CHARACTERS and len(urls) > 1:
         yield from _cut(urls[: len(urls) // 2], keys, base)
         yield from _cut(urls[len(urls) // 2 :], keys, base)
-    elif len(urls[0]) > _BATCH_CHARACTERS:
+    elif len(urls[0]) > BATCH_CHARACTERS:
         # Still far over the limit on one URL, so it is INVALID and does not fail its batch.
-        yield from _cut([urls[0][:_BATCH_CHARACTERS]], keys, base)
+        yield from _cut([urls[0][:BATCH_CHARACTERS]], keys, base)
     elif keys:
         yield pb.Batch(keys=map(_as_key, urls))
     else:
@@ -71,10 +71,10 @@ def _as_base(base: str | bytes | None) -> str:
         return ""
     if not base:
         raise ValueError("base is empty: give the URL of the page that the links were found on")
-    return _as_uri(base[:_BATCH_CHARACTERS])
+    return _as_uri(base[:BATCH_CHARACTERS])
 
 
-def _join(base: str, link: str | bytes) -> str | None:
+def resolve(base: str, link: str | bytes) -> str | None:
     """Stands in for the server's resolving, for a link that got no answer."""
     try:
         url = urljoin(base, _as_uri(link).strip())
@@ -126,7 +126,7 @@ class Job(Generic[Url]):
             unanswered = self._urls[len(self.verdicts) :]
             self.verdicts += [Verdict.UNKNOWN] * len(unanswered)
             if self._base:
-                self.verdicts.resolved += [_join(self._base, link) for link in unanswered]
+                self.verdicts.resolved += [resolve(self._base, link) for link in unanswered]
             if self.verdicts.times:
                 self.verdicts.times += [None] * len(unanswered)
             error.verdicts = self.verdicts
@@ -136,8 +136,11 @@ class Job(Generic[Url]):
         elif self.verdicts.saturated:
             warn("holds more than it was sized for, and loses more pages than promised")
 
-    def record(self, reply: pb.Verdicts) -> None:
-        append_reply(self.verdicts, reply)
+    def record(self, verdicts: Verdicts) -> None:
+        if self.verdicts:
+            append(self.verdicts, verdicts)
+        else:
+            self.verdicts = verdicts
 
     def to_fetch(self) -> list[Any]:
         """Warns of invalid URLs, since a caller who gets only this list cannot learn of them."""

@@ -15,6 +15,9 @@ Reply = TypeVar("Reply", bound=Message)
 _WORKER = "/alreadyseen.v1.UriUniqFilter/"
 _ADMIN = "/alreadyseen.v1.Admin/"
 
+# An unused stream is closed after this long, since nothing tells its client if it has broken.
+STREAM_IDLE_SECONDS = 1.0
+
 
 @dataclass(frozen=True)
 class Method(Generic[Reply]):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
+from functools import partial
+from itertools import groupby
 
 from alreadyseen._connection import Connection
 from alreadyseen._errors import Error, Unavailable
@@ -29,12 +31,23 @@ def _identify(batch: pb.Batch, position: bytes) -> pb.Batch:
     return batch
 
 
+def _has_base(batch: pb.Batch) -> bool:
+    return bool(batch.base or batch.pages)
+
+
+def _pages_of(batch: pb.Batch, indexes: Iterable[int]) -> list[pb.Page]:
+    """The pages for a batch that holds only those of the inputs."""
+    bases = [page.base for page in batch.pages for _ in range(page.count)]
+    runs = groupby(bases[index] for index in indexes)
+    return [pb.Page(base=base, count=len(list(run))) for base, run in runs]
+
+
 class _PartialAnswer:
     """A batch's verdicts, gathered from replies that each left some UNKNOWN."""
 
     def __init__(self, batch: pb.Batch, size: int) -> None:
         self.verdicts = pb.Verdicts(verdicts=[pb.VERDICT_UNKNOWN] * size)
-        if batch.base:
+        if _has_base(batch):
             self.verdicts.resolved.extend([""] * size)
         self.batch = batch  # The one being sent: the original, or a new batch of what was stale.
         # For each input that is still UNKNOWN: its index in that batch, and in the original.
@@ -56,7 +69,7 @@ class _PartialAnswer:
             if verdict == pb.VERDICT_SEEN and self._distrusts_seen:
                 continue  # It stays UNKNOWN, and keeps the URL that came with that verdict.
             self.verdicts.verdicts[original] = verdict
-            if self.batch.base:
+            if _has_base(self.batch):
                 self.verdicts.resolved[original] = reply.resolved[index]
             if reply.marked_unix_seconds:
                 self.verdicts.marked_unix_seconds[original] = reply.marked_unix_seconds[index]
@@ -72,18 +85,20 @@ class _PartialAnswer:
         for field in ("uris", "keys", "marked_unix_seconds"):
             if values := getattr(stale, field):
                 getattr(self.batch, field).extend(values[index] for index in self.missing)
+        if stale.pages:
+            self.batch.pages.extend(_pages_of(stale, self.missing))
         self.missing = dict(enumerate(self.missing.values()))
 
 
 def _send(
-    connection: Connection, tries: Tries, method: Method[pb.Verdicts], batch: pb.Batch, needs: Needs
+    connection: Connection, tries: Tries, needs: Needs, method: Method[pb.Verdicts], batch: pb.Batch
 ) -> Steps[pb.Verdicts]:
     reply = yield from tries.send(method, batch)
     connection._features = frozenset(reply.features)
     # Each reply is checked, since the server may have changed since the one before.
     check_features(needs, connection._features)
     check_count(batch, reply.verdicts)
-    if batch.base:
+    if _has_base(batch):
         check_count(batch, reply.resolved)
     if "marked_unix_seconds" not in needs:
         reply.ClearField("marked_unix_seconds")  # Nobody asked, and decoding them is slow.
@@ -94,17 +109,19 @@ def _send(
 
 
 def ask(
-    connection: Connection, method: Method[pb.Verdicts], batch: pb.Batch, wants_times: bool = False
+    connection: Connection,
+    method: Method[pb.Verdicts],
+    batch: pb.Batch,
+    wants_times: bool = False,
+    tries: Tries | None = None,
 ) -> Steps[pb.Verdicts]:
     """The batch's verdicts. It raises only if no usable reply came at all."""
-    tries = Tries(connection)
+    tries = tries or Tries(connection)
     positions = connection._positions
     needs = needs_of_batch(batch)
     if wants_times:
         needs["marked_unix_seconds"] = pb.FEATURE_MARKED_UNIX_SECONDS
-
-    def send(method: Method[pb.Verdicts], batch: pb.Batch) -> Steps[pb.Verdicts]:
-        return _send(connection, tries, method, batch, needs)
+    send = partial(_send, connection, tries, needs)
 
     knows_server = batch.filter in positions and connection._features.issuperset(needs.values())
     if method is not CONTAINS and not knows_server:
@@ -136,7 +153,7 @@ def ask(
 def ask_keys(connection: Connection, batch: pb.Batch) -> Steps[list[str | None]]:
     tries = Tries(connection)
     if needs := needs_of_batch(batch):  # Canonicalize's own reply lists no features.
-        yield from _send(connection, tries, CONTAINS, pb.Batch(filter=batch.filter), needs)
+        yield from _send(connection, tries, needs, CONTAINS, pb.Batch(filter=batch.filter))
     reply = yield from tries.send(CANONICALIZE, batch)
     check_count(batch, reply.keys)
     return [key or None for key in reply.keys]

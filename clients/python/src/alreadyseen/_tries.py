@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -29,7 +29,7 @@ _TRANSIENT = frozenset(
 _FIRST_PAUSE = 0.02
 _LONGEST_PAUSE = 1.0
 # The last try gets long enough to be answered, even though that passes the retry time.
-_SHORTEST_TIMEOUT = 0.25
+SHORTEST_TIMEOUT = 0.25
 # How long an address that has refused a connection may hold up the others.
 _RECONNECT_WAIT = 0.25
 
@@ -55,11 +55,18 @@ Steps = Generator[Call | float, Any, Result]
 class Tries:
     """The tries of one request, or of several that share one retry time."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        started: float | None = None,
+        on_trouble: Callable[[], None] | None = None,
+    ) -> None:
+        """The retry time counts from `started`. `on_trouble` is told of each try that fails."""
         self._connection = connection
         self._addresses = connection._addresses
         self._address = self._addresses.current
-        self._started = time.monotonic()
+        self._started = started or time.monotonic()
+        self._on_trouble = on_trouble
         self._pause = _FIRST_PAUSE
         self._cause: Error | None = None
         self._request: Message | None = None
@@ -92,6 +99,8 @@ class Tries:
 
     def pause(self, cause: Error) -> float:
         """The seconds to wait before the next try. Raises if the retry time is up."""
+        if self._on_trouble:
+            self._on_trouble()
         time_left = self._time_left()
         if time_left <= 0:
             age = time.monotonic() - self._started
@@ -130,7 +139,7 @@ class Tries:
     def _timeout(self) -> float:
         if not self._cause:
             return self._connection.timeout
-        return min(self._connection.timeout, max(self._time_left(), _SHORTEST_TIMEOUT))
+        return min(self._connection.timeout, max(self._time_left(), SHORTEST_TIMEOUT))
 
     def _time_left(self) -> float:
         return self._started + self._connection.retry_for - time.monotonic()

@@ -48,12 +48,37 @@ class Verdicts(list[Verdict]):
         self.times: list[datetime | None] = []
 
 
-def append_reply(verdicts: Verdicts, reply: pb.Verdicts) -> None:
-    start = len(verdicts)
-    verdicts.rejections.update((start + each.index, each.reason) for each in reply.rejections)
-    verdicts.saturated |= reply.saturated
-    verdicts.resolved += [url or None for url in reply.resolved]
-    verdicts.times += map(time_from_seconds, reply.marked_unix_seconds)
+def decode(reply: pb.Verdicts) -> Verdicts:
+    verdicts = Verdicts()
     # A verdict from a later release of the server is a doubt, and so is fetched.
     known, unknown = _BY_NUMBER.get, Verdict.UNKNOWN
     verdicts += [known(number, unknown) for number in reply.verdicts]
+    verdicts.saturated = reply.saturated
+    if reply.rejections:
+        verdicts.rejections = {each.index: each.reason for each in reply.rejections}
+    if reply.resolved:
+        verdicts.resolved = [url or None for url in reply.resolved]
+    if reply.marked_unix_seconds:
+        verdicts.times += map(time_from_seconds, reply.marked_unix_seconds)
+    return verdicts
+
+
+def append(verdicts: Verdicts, more: Verdicts) -> None:
+    start = len(verdicts)
+    verdicts.rejections.update((start + index, why) for index, why in more.rejections.items())
+    verdicts.saturated |= more.saturated
+    verdicts.resolved += more.resolved
+    verdicts.times += more.times
+    verdicts += more
+
+
+def section(verdicts: Verdicts, start: int, end: int, has_base: bool) -> Verdicts:
+    """The verdicts of an Add from `start` to `end`, as if those inputs had been sent alone."""
+    own = Verdicts()
+    own += verdicts[start:end]
+    own.saturated = verdicts.saturated
+    if reasons := verdicts.rejections:
+        own.rejections = {at - start: reasons[at] for at in range(start, end) if at in reasons}
+    if has_base:
+        own.resolved = verdicts.resolved[start:end]
+    return own
