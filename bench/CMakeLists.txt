@@ -11,6 +11,7 @@ add_benchmark(engine_bench test_rig m)
 add_benchmark(fingerprint_bench test_rig)
 add_benchmark(kernel_bench test_rig)
 add_benchmark(libbloom_bench base bloom)
+add_benchmark(threads_bench test_rig)
 
 # Only this one needs RocksDB, which is too large to ask of every build.
 find_library(ROCKSDB rocksdb)

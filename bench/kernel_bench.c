@@ -12,19 +12,16 @@
 enum {
     KEYS = 125000000,
     TURN = 25000000, // The contenders take turns of this many keys, since a machine's speed drifts.
-    PIECE = 100000,
     BATCH = 1000,
     AHEAD = 16,
 };
 
-// Keys for one thread to add, and how.
-typedef struct Share Share;
-struct Share {
-    void (*add)(Share share);
+// The keys of one turn.
+typedef struct {
     SeenSet *set;
     uint64_t first;
     uint64_t count;
-};
+} Share;
 
 static Bloom *array_of(const SeenSet *set) {
     return layers_at(((BloomEngine *)set->engine)->layers, 0);
@@ -68,48 +65,20 @@ static void add_by_engine(Share share) {
     crawl_run(share.set, OPERATION_ADD, share.first, share.count);
 }
 
-// Threads take pieces as they go, so that neither sits idle if its processor is the faster.
-typedef struct {
-    Share whole;
-    _Atomic uint64_t taken;
-} SharedWork;
-
-static void *add_pieces(void *argument) {
-    SharedWork *work = argument;
-    const Share whole = work->whole;
-    for (uint64_t at; (at = atomic_fetch_add(&work->taken, PIECE)) < whole.count;) {
-        whole.add((Share){whole.add, whole.set, whole.first + at, PIECE});
-    }
-    return NULL;
-}
-
-static void add_on_two_threads(Share share) {
-    SharedWork work = {.whole = share};
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, add_pieces, &work) != 0) {
-        errx(1, "cannot start a thread");
-    }
-    add_pieces(&work);
-    pthread_join(thread, NULL);
-}
-
 typedef struct {
     const char *name;
     void (*add)(Share share);
-    bool has_two_threads;
     KernelChoice kernel;
     SeenSet *set;
     double ns;
 } Contender;
 
 int main(void) {
-    enum { ON_BEST_KERNEL = 5 };
+    enum { ON_BEST_KERNEL = 3 };
     Contender contenders[ON_BEST_KERNEL + KERNEL_CHOICE_LIMIT] = {
         {.name = "kernel_only", .add = add_by_kernel},
         {.name = "touch_only", .add = touch_lines},
-        {.name = "touch_two_threads", .add = touch_lines, .has_two_threads = true},
         {.name = "one_thread", .add = add_by_engine},
-        {.name = "two_threads", .add = add_by_engine, .has_two_threads = true},
     };
     Contender *end = contenders + ON_BEST_KERNEL;
     for (KernelChoice kernel = KERNEL_SCALAR; (int)kernel < KERNEL_CHOICE_LIMIT; kernel++) {
@@ -124,8 +93,7 @@ int main(void) {
     for (uint64_t first = 0; first < KEYS; first += TURN) {
         for (Contender *contender = contenders; contender < end; contender++) {
             const double start = now_ns();
-            (contender->has_two_threads ? add_on_two_threads : contender->add)(
-                (Share){contender->add, contender->set, first, TURN});
+            contender->add((Share){contender->set, first, TURN});
             contender->ns += now_ns() - start;
         }
     }

@@ -86,8 +86,6 @@ def parts(rounds: int) -> None:
     for kernel in ("avx2", "sse2", "scalar"):
         if f"{kernel}_ns" in figures:
             report(f"On the {kernel} kernel", figures[f"{kernel}_ns"], "the best", best)
-    report("One thread, elapsed", best, "two threads", figures["two_threads_ns"])
-    report("Only touching, one thread", floor, "two threads", figures["touch_two_threads_ns"])
     for profile in ("standard", "aggressive", "heritrix"):
         report(f"The {profile} profile", figures[f"{profile}_ns"], "libcurl", figures["libcurl_ns"])
 
