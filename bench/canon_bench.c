@@ -11,7 +11,7 @@
 #include "uniqfilter/canon/canon.h"
 #include "uniqfilter/canon/text.h"
 
-enum { ROUNDS = 9, GROUP = 256 };
+enum { ROUNDS = 9, GROUP = BIT_SET_SIZE };
 
 // Each URL has a NUL after it, for libcurl.
 typedef struct {
@@ -69,12 +69,10 @@ static double median_ns_per_url(Subject *subject, void *context, UrlList list) {
 // As the server does it.
 static void run_profile(void *context, UrlList group) {
     const ProfileRun *run = context;
-    bool is_own_key[GROUP] = {0};
-    canonicalize_precheck(run->canonicalizer, group.urls, group.count, is_own_key);
-    for (size_t i = 0; i < group.count; i++) {
-        CanonResult result;
-        if (!is_own_key[i] && canonicalize_uri(run->canonicalizer, run->scratch, group.urls[i],
-                                               &result) == STATUS_RESOURCE_EXHAUSTED) {
+    const BitSet own_keys = canonicalize_precheck(run->canonicalizer, group.urls, group.count);
+    for (BitSet left = bit_set_below(group.count) & ~own_keys; left != 0;) {
+        if (canonicalize_uri(run->canonicalizer, run->scratch, group.urls[bit_set_take(&left)],
+                             &(CanonResult){0}) == STATUS_RESOURCE_EXHAUSTED) {
             errx(EXIT_FAILURE, "out of memory");
         }
     }

@@ -15,16 +15,23 @@ Hash hash_of(Slice key, uint64_t seed) {
 // hash. So keys of like length are taken together.
 __attribute__((flatten)) void hash_each(const Slice *keys, size_t count, uint64_t seed,
                                         Hash *hashes) {
-    enum { STEP_BYTES = 32, GROUPS = 9 };
-    uint8_t members[GROUPS][HASH_EACH_MAX] = {0};
-    size_t sizes[GROUPS] = {0};
-    for (size_t i = 0; i < count; i++) {
-        const size_t group = MIN((keys[i].size - 1) / STEP_BYTES, GROUPS - 1);
-        members[group][sizes[group]++] = (uint8_t)i;
+    enum { STEP_BYTES = 32, MOST_STEPS = 7 };
+    // The keys whose number of steps has each bit.
+    BitSet ones = 0;
+    BitSet twos = 0;
+    BitSet fours = 0;
+    for (size_t i = count; i-- > 0;) {
+        const size_t steps = MIN((keys[i].size - 1) / STEP_BYTES, (size_t)MOST_STEPS);
+        ones = 2 * ones + (steps & 1);
+        twos = 2 * twos + (steps >> 1 & 1);
+        fours = 2 * fours + (steps >> 2);
     }
-    for (size_t group = 0; group < GROUPS; group++) {
-        for (size_t i = 0; i < sizes[group]; i++) {
-            hashes[members[group][i]] = hash_of(keys[members[group][i]], seed);
+    for (size_t steps = 0; steps <= MOST_STEPS; steps++) {
+        BitSet left = bit_set_below(count) & (steps & 1 ? ones : ~ones) &
+                      (steps & 2 ? twos : ~twos) & (steps & 4 ? fours : ~fours);
+        while (left != 0) {
+            const size_t i = bit_set_take(&left);
+            hashes[i] = hash_of(keys[i], seed);
         }
     }
 }

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/bit_set.h"
 #include "base/coding.h"
 
 enum { HASH_STORED_BYTES = 16 };
@@ -18,7 +19,7 @@ typedef struct {
 // XXH3-128. Stored filters depend on it.
 Hash hash_of(Slice key, uint64_t seed);
 
-enum { HASH_EACH_MAX = 256 };
+enum { HASH_EACH_MAX = BIT_SET_SIZE };
 
 // The same for up to HASH_EACH_MAX keys, faster.
 void hash_each(const Slice *keys, size_t count, uint64_t seed, Hash *hashes);

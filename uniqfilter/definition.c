@@ -146,7 +146,7 @@ void definition_release(Definition *definition) {
     while (definition && --definition->references == 0) {
         Definition *lender = definition->lender;
         canonicalizer_destroy(lender ? NULL : definition->canonicalizer);
-        free(definition->sites);
+        site_table_destroy(definition->sites);
         arena_free(&definition->arena);
         free(definition);
         definition = lender;

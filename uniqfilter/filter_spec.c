@@ -3,10 +3,10 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <strings.h>
 
 #include "base/macros.h"
+#include "base/random.h"
 #include "base/units.h"
 #include "uniqfilter/canon/rule.h"
 
@@ -54,7 +54,7 @@ Status filter_spec_resolve(FilterSpec *spec, Error *error) {
                          (int)spec->when_full);
     }
     while (spec->hash_seed == 0) {
-        arc4random_buf(&spec->hash_seed, sizeof spec->hash_seed);
+        spec->hash_seed = random_u64();
     }
     return canon_rules_resolve(&spec->rules, error);
 }

@@ -6,6 +6,8 @@
 #include <xxhash.h>
 
 #include "base/macros.h"
+#include "base/random.h"
+#include "uniqfilter/canon/domain_filter.h"
 #include "uniqfilter/canon/text.h"
 
 // ---- A key's host and path
@@ -53,28 +55,9 @@ static bool split_key(Slice key, KeyParts *parts) {
     return host.size > 0;
 }
 
-// The same at a fraction of the cost, but only for a web URL whose host is as split_key gives it.
-static bool split_usual_key(Slice key, KeyParts *parts) {
-    __extension__ static const bool IS_PLAIN[256] = {
-        ['-' ... '.'] = 1, ['0' ... '9'] = 1, ['a' ... 'z'] = 1};
-    if (key.size < sizeof "https://" || memcmp(key.data, "http", 4) != 0) {
-        return false;
-    }
-    const char *host = key.data + strlen("http://") + (key.data[4] == 's');
-    const char *end = host;
-    const char *last = text_end(key) - 1;
-    while (end < last && IS_PLAIN[(uint8_t)*end]) {
-        end++;
-    }
-    parts->host = text_between(host, end);
-    parts->rest = text_between(end, text_end(key));
-    return memcmp(host - 3, "://", 3) == 0 && *end == '/' && end[-1] != '.' && end > host &&
-           parts->host.size <= SITE_MAX_HOST_BYTES;
-}
-
-static Slice path_of(const KeyParts *parts) {
-    const size_t size = text_span(parts->rest, is_in_path);
-    return size > 0 ? text_first(parts->rest, size) : SLICE("/");
+static Slice path_of(Slice rest) {
+    const size_t size = text_span(rest, is_in_path);
+    return size > 0 ? text_first(rest, size) : SLICE("/");
 }
 
 // ---- Entries
@@ -89,10 +72,6 @@ typedef struct {
 
 // An entry with neither matches a host, its subdomains, and the paths that start with its own.
 enum { MATCH_WHOLE_PATH = 1, MATCH_HOST_ALONE = 2 };
-
-static uint64_t host_id(Slice host) {
-    return XXH3_64bits(host.data, host.size);
-}
 
 static uint64_t site_id(uint64_t host, Slice path, unsigned match) {
     return path.size == 0 && match == 0 ? host
@@ -184,7 +163,8 @@ static Status spell(SiteNaming *naming, const char *subdomain, const char *suffi
     if (!split_key(result.key, parts)) {
         return refuse("the site has no host in this filter's keys");
     }
-    if (parts->host.size > SITE_MAX_HOST_BYTES || path_of(parts).size > SITE_MAX_PREFIX_BYTES) {
+    if (parts->host.size > SITE_MAX_HOST_BYTES ||
+        path_of(parts->rest).size > SITE_MAX_PREFIX_BYTES) {
         return refuse("a site's host may have %d bytes, and its path_prefix %d",
                       SITE_MAX_HOST_BYTES, SITE_MAX_PREFIX_BYTES);
     }
@@ -198,17 +178,16 @@ static Status spell(SiteNaming *naming, const char *subdomain, const char *suffi
 static void add_entry(const SiteNaming *naming, Slice host, Slice path, unsigned match) {
     const Slice request_id = naming->site->request_id;
     const uint64_t request = request_id.size > 0 ? hash_of(request_id, 0).low : 0;
-    const uint64_t id = site_id(host_id(host), path, match);
+    const uint64_t id = site_id(domain_id(host), path, match);
     if (request != 0 &&
         entry_decode(&(Decoder){.rest = find_entry(naming->list, id)}).request == request) {
         return;
     }
     // A counter would repeat after a Restore, and a cluster's snapshot may hold what was marked
     // under a later salt than its own.
-    uint64_t salt;
-    arc4random_buf(&salt, sizeof salt);
+    const uint64_t salt = random_u64();
     encode_u64(naming->entries, id);
-    encode_u64(naming->entries, host_id(host));
+    encode_u64(naming->entries, domain_id(host));
     encode_u32(naming->entries, (uint32_t)path.size);
     encode_u64(naming->entries, salt);
     encode_u64(naming->entries, request);
@@ -218,7 +197,7 @@ static Status add_entries(SiteNaming *naming, Slice host, unsigned match, Error 
     KeyParts parts;
     TRY(spell(naming, "", CONTINUATION, &parts, error));
     char prefix_text[SITE_MAX_PREFIX_BYTES];
-    Slice prefix = path_of(&parts);
+    Slice prefix = path_of(parts.rest);
     prefix.size -= text_ends_with(prefix, SLICE(CONTINUATION));
     prefix.size = strlen(naming->site->path_prefix) > 1 ? prefix.size : 0;
     prefix.data = memcpy(prefix_text, prefix.data, prefix.size);
@@ -226,8 +205,8 @@ static Status add_entries(SiteNaming *naming, Slice host, unsigned match, Error 
 
     // A rule such as drop-trailing-slash takes the page at the prefix itself out from under it.
     TRY(spell(naming, "", "", &parts, error));
-    if (!slice_starts_with(path_of(&parts), prefix)) {
-        add_entry(naming, host, path_of(&parts), match | MATCH_WHOLE_PATH);
+    if (!slice_starts_with(path_of(parts.rest), prefix)) {
+        add_entry(naming, host, path_of(parts.rest), match | MATCH_WHOLE_PATH);
     }
     return naming->entries->failed ? error_no_memory(error) : STATUS_OK;
 }
@@ -266,11 +245,9 @@ typedef struct {
     uint64_t path_sizes;
 } Slot;
 
-enum { HOST_BITS = 1 << 18 };
-
 struct SiteTable {
-    // A bit for each host's id. Most keys are on no site, and this tells so from the cache.
-    uint64_t hosts[HOST_BITS / 64];
+    const Scanner *scanner;
+    DomainFilter *hosts;
     size_t mask;
     Slot slots[];
 };
@@ -301,13 +278,16 @@ SiteTable *site_table_create(Slice list) {
         slot_count *= 2;
     }
     SiteTable *table = calloc(1, sizeof *table + slot_count * sizeof(Slot));
-    if (!table) {
+    if (!table || !(table->hosts = domain_filter_create(list.size / SITE_ENTRY_BYTES))) {
+        free(table);
         return NULL;
     }
     table->mask = slot_count - 1;
+    table->scanner = scanner_at(scanner_count() - 1);
+    const uint64_t localhost = domain_id(SLICE("localhost"));
     for (Decoder in = {.rest = list}; in.rest.size >= SITE_ENTRY_BYTES;) {
         const SiteEntry entry = entry_decode(&in);
-        table->hosts[entry.host_id % HOST_BITS / 64] |= UINT64_C(1) << entry.host_id % 64;
+        domain_filter_add(table->hosts, entry.host_id, entry.host_id == localhost);
         claim(table, entry.id)->salt = entry.salt;
         if (entry.id != entry.host_id) {
             claim(table, entry.host_id)->path_sizes |= UINT64_C(1) << entry.path_size % 64;
@@ -316,10 +296,16 @@ SiteTable *site_table_create(Slice list) {
     return table;
 }
 
+void site_table_destroy(SiteTable *table) {
+    if (table) {
+        free(table->hosts);
+        free(table);
+    }
+}
+
 // The sum of the salts of a host's entries that match the key, other than that for all of the host.
 static uint64_t narrower_salts(const SiteTable *table, const Slot *host, bool is_whole_host,
-                               const KeyParts *parts) {
-    const Slice path = path_of(parts);
+                               Slice path) {
     const size_t most = MIN(path.size, SITE_MAX_PREFIX_BYTES);
     uint64_t sum = 0;
     for (uint64_t left = host->path_sizes; left != 0; left &= left - 1) {
@@ -336,37 +322,68 @@ static uint64_t narrower_salts(const SiteTable *table, const Slot *host, bool is
     return sum;
 }
 
-static uint64_t salts_on(const SiteTable *table, Slice domain, const KeyParts *parts) {
-    const uint64_t id = host_id(domain);
-    if (!(table->hosts[id % HOST_BITS / 64] >> id % 64 & 1)) {
-        return 0;
-    }
+// `rest` is the key from its path on.
+static inline uint64_t salts_on(const SiteTable *table, uint64_t id, bool is_whole_host,
+                                Slice rest) {
     const Slot *host = find(table, id);
     return host->path_sizes == 0
                ? host->salt
-               : host->salt + narrower_salts(table, host, domain.size == parts->host.size, parts);
+               : host->salt + narrower_salts(table, host, is_whole_host, path_of(rest));
 }
 
-Hash site_table_rehash(const SiteTable *table, Slice key, Hash hash) {
+static uint64_t salts_of_any_key(const SiteTable *table, Slice key) {
     KeyParts parts;
-    if (!split_usual_key(key, &parts) && !split_key(key, &parts)) {
-        return hash;
+    if (!split_key(key, &parts)) {
+        return 0;
     }
-    uint64_t salt = 0;
-    for (Slice domain = parts.host; domain.size > 0;) {
-        const size_t label = MIN(text_find(domain, '.') + 1, domain.size);
-        // A last label is a site only if it is "localhost" or an IPv6 address.
-        if (label < domain.size || domain.size == parts.host.size ||
-            domain.size == strlen("localhost")) {
-            salt += salts_on(table, domain, &parts);
+    uint64_t sum = 0;
+    for (size_t at = 0; at < parts.host.size;) {
+        const Slice domain = text_from(parts.host, at);
+        const uint64_t id = domain_id(domain);
+        if (domain_filter_may_have(table->hosts, id)) {
+            sum += salts_on(table, id, at == 0, parts.rest);
         }
-        domain = text_from(domain, label);
+        at += text_find(domain, '.') + 1;
     }
-    if (salt == 0) {
-        return hash;
+    return sum;
+}
+
+typedef struct {
+    const SiteTable *table;
+    const Slice *keys;
+    BitSet salted;
+    uint64_t salts[BIT_SET_SIZE]; // The sum for each key.
+} SaltSearch;
+
+static inline void add_salt(SaltSearch *search, size_t index, uint64_t salt) {
+    search->salts[index] += salt;
+    search->salted |= bit_set_if(salt != 0, index);
+}
+
+static void add_salts(void *context, const KeyDomains *domains) {
+    SaltSearch *search = context;
+    for (BitSet left = domains->keys; left != 0;) {
+        const size_t i = bit_set_take(&left);
+        const Slice rest = text_between(text_end(domains->names[i]), text_end(search->keys[i]));
+        add_salt(search, i,
+                 salts_on(search->table, domains->ids[i], domains->are_whole_hosts, rest));
     }
-    char bytes[HASH_STORED_BYTES];
-    store_hash(bytes, hash);
-    const XXH128_hash_t salted = XXH3_128bits_withSeed(bytes, sizeof bytes, salt);
-    return (Hash){salted.low64, salted.high64};
+}
+
+void site_table_rehash(const SiteTable *table, const Slice *keys, size_t count, Hash *hashes) {
+    SaltSearch search = {.table = table, .keys = keys};
+    PlainHost hosts[BIT_SET_SIZE];
+    const BitSet plain = table->scanner->find_hosts(keys, count, hosts);
+    domain_filter_search(table->hosts, keys, hosts, plain, add_salts, &search);
+    for (BitSet left = bit_set_below(count) & ~plain; left != 0;) {
+        const size_t i = bit_set_take(&left);
+        add_salt(&search, i, salts_of_any_key(table, keys[i]));
+    }
+    while (search.salted != 0) {
+        const size_t i = bit_set_take(&search.salted);
+        char bytes[HASH_STORED_BYTES];
+        store_hash(bytes, hashes[i]);
+        const XXH128_hash_t hash = XXH3_128bits_withSeed(bytes, sizeof bytes, search.salts[i]);
+        hashes[i] = (Hash){hash.low64, hash.high64};
+    }
 }

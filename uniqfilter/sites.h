@@ -30,8 +30,9 @@ void sites_merge(Slice list, Slice entries, Buffer *out);
 // A list made ready for look-ups. Immutable, so threads can share one.
 typedef struct SiteTable SiteTable;
 
-// Returns NULL when out of memory. Release it with free.
+// Returns NULL when out of memory.
 SiteTable *site_table_create(Slice list);
+void site_table_destroy(SiteTable *table);
 
-// `hash` is that of `key`, and is returned as it is unless the key is on a forgotten site.
-Hash site_table_rehash(const SiteTable *table, Slice key, Hash hash);
+// `hashes` are those of up to BIT_SET_SIZE keys. Changes those whose key is on a forgotten site.
+void site_table_rehash(const SiteTable *table, const Slice *keys, size_t count, Hash *hashes);

@@ -19,6 +19,7 @@ void workspace_destroy(Workspace *workspace) {
     if (workspace) {
         canon_scratch_destroy(workspace->scratch);
         arena_free(&workspace->arena);
+        arena_free(&workspace->group_keys);
         buffer_free(&workspace->key_lines);
         buffer_free(&workspace->frame);
         links_free(&workspace->links);
@@ -55,13 +56,25 @@ static Status begin_batch(Workspace *workspace, size_t count, Error *error) {
                : error_no_memory(error);
 }
 
+static bool is_valid_key(Slice key) {
+    return key.size > 0 && key.size <= CANON_MAX_URI_BYTES;
+}
+
 static Status check_key(Slice key, CanonResult *result) {
-    if (key.size == 0 || key.size > CANON_MAX_URI_BYTES) {
+    if (!is_valid_key(key)) {
         result->reason = key.size == 0 ? "empty key" : "key longer than the limit of 64 KiB";
         return STATUS_INVALID_ARGUMENT;
     }
     result->key = key;
     return STATUS_OK;
+}
+
+static BitSet find_valid_keys(const Slice *keys, size_t count) {
+    BitSet valid = 0;
+    for (size_t i = 0; i < count; i++) {
+        valid |= bit_set_if(is_valid_key(keys[i]), i);
+    }
+    return valid;
 }
 
 // Records a rejection, and then returns INVALID_ARGUMENT.
@@ -97,51 +110,68 @@ static void append_key_line(Buffer *lines, Slice key) {
     buffer_append(lines, "\n", 1);
 }
 
-// Hashes inputs `first` to `end`. Most are their own keys, and are hashed together where they lie.
-static bool hash_group(Workspace *workspace, const Definition *definition, const Batch *batch,
-                       size_t first, size_t end, bool wants_key_lines) {
-    const uint64_t seed = definition->spec.hash_seed;
-    const SiteTable *sites = definition->sites;
+// The keys of the valid inputs among up to BIT_SET_SIZE.
+typedef struct {
+    size_t count;
+    Slice keys[BIT_SET_SIZE];
+    BitSet unsettled; // See CanonResult.
+} KeyGroup;
+
+// Most inputs are their own keys, and stay where they lie. Returns false when out of memory.
+static bool find_keys(Workspace *workspace, const Definition *definition, const Batch *batch,
+                      size_t first, KeyGroup *group) {
     const Slice *inputs = batch->inputs + first;
-    bool is_own_key[HASH_EACH_MAX] = {0};
-    Hash own_hashes[HASH_EACH_MAX];
-    const bool is_prechecked =
-        !batch->are_keys &&
-        canonicalize_precheck(definition->canonicalizer, inputs, end - first, is_own_key);
-    if (is_prechecked) {
-        hash_each(inputs, end - first, seed, own_hashes);
-    }
-    Hash *out = workspace->hashes + workspace->hash_count;
-    for (size_t i = 0; i < end - first; i++) {
-        Slice key = inputs[i];
-        const bool is_hashed = is_prechecked && is_own_key[i];
-        bool is_unsettled = false;
-        const Status status =
-            is_hashed ? STATUS_OK
-                      : key_of(workspace, definition, batch, first + i, &key, &is_unsettled);
-        if (status == STATUS_OK) {
-            // Otherwise removing the rule would make the URL that is spelled so SEEN.
-            const uint64_t key_seed = is_unsettled ? ~seed : seed;
-            const Hash hash = is_hashed ? own_hashes[i] : hash_of(key, key_seed);
-            *out++ = sites ? site_table_rehash(sites, key, hash) : hash;
-            if (wants_key_lines) {
-                append_key_line(&workspace->key_lines, key);
-            }
-        } else if (status != STATUS_INVALID_ARGUMENT) {
+    const size_t count = MIN(batch->count - first, (size_t)BIT_SET_SIZE);
+    const BitSet own_keys = batch->are_keys
+                                ? find_valid_keys(inputs, count)
+                                : canonicalize_precheck(definition->canonicalizer, inputs, count);
+    memcpy(group->keys, inputs, count * sizeof *inputs);
+    group->count = count;
+    group->unsettled = 0;
+    arena_reset(&workspace->group_keys);
+    for (BitSet left = bit_set_below(count) & ~own_keys; left != 0;) {
+        const size_t i = bit_set_take(&left);
+        const size_t place = i - (count - group->count); // Rejected inputs leave no gap.
+        Slice *key = &group->keys[place];
+        bool is_unsettled;
+        const Status status = key_of(workspace, definition, batch, first + i, key, &is_unsettled);
+        if (status == STATUS_INVALID_ARGUMENT) {
+            memmove(key, key + 1, (--group->count - place) * sizeof *key);
+        } else if (status != STATUS_OK ||
+                   (key->data != inputs[i].data &&
+                    !(key->data = arena_copy(&workspace->group_keys, *key)))) {
             return false;
         }
+        group->unsettled |= bit_set_if(is_unsettled, place);
     }
-    workspace->hash_count = (size_t)(out - workspace->hashes);
     return true;
+}
+
+static void hash_keys(const Definition *definition, const KeyGroup *group, Hash *hashes) {
+    const uint64_t seed = definition->spec.hash_seed;
+    hash_each(group->keys, group->count, seed, hashes);
+    // Otherwise removing the rule would make the URL that is spelled so SEEN.
+    for (BitSet left = group->unsettled; left != 0;) {
+        const size_t i = bit_set_take(&left);
+        hashes[i] = hash_of(group->keys[i], ~seed);
+    }
+    if (definition->sites) {
+        site_table_rehash(definition->sites, group->keys, group->count, hashes);
+    }
 }
 
 Status workspace_hash(Workspace *workspace, const Definition *definition, const Batch *batch,
                       bool wants_key_lines, Error *error) {
     TRY(begin_batch(workspace, batch->count, error));
-    for (size_t first = 0; first < batch->count; first += HASH_EACH_MAX) {
-        const size_t end = MIN(first + HASH_EACH_MAX, batch->count);
-        if (!hash_group(workspace, definition, batch, first, end, wants_key_lines)) {
+    for (size_t first = 0; first < batch->count; first += BIT_SET_SIZE) {
+        KeyGroup group;
+        if (!find_keys(workspace, definition, batch, first, &group)) {
             return error_no_memory(error);
+        }
+        hash_keys(definition, &group, workspace->hashes + workspace->hash_count);
+        workspace->hash_count += group.count;
+        for (size_t i = 0; wants_key_lines && i < group.count; i++) {
+            append_key_line(&workspace->key_lines, group.keys[i]);
         }
     }
     return workspace->key_lines.failed ? error_no_memory(error) : STATUS_OK;

@@ -10,7 +10,8 @@
 
 struct Workspace {
     CanonScratch *scratch;
-    Arena arena; // Holds the arrays below.
+    Arena group_keys; // The rewritten keys of the inputs that are being hashed.
+    Arena arena;      // Holds the arrays below.
 
     Hash *hashes; // Of the valid inputs, in order.
     size_t hash_count;

@@ -1,28 +1,72 @@
 // Checks every vector scanner that the processor runs against the scalar one. It needs only
-// uniqfilter/canon/scan*.c and libc, so it can be cross-compiled and run under an emulator.
+// libc and a few files, so it can be cross-compiled and run under an emulator.
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/macros.h"
 #include "base/random.h"
 #include "uniqfilter/canon/scan.h"
 
 enum {
     LONGEST_TEXT = 100, // Over three of the widest vectors.
+    LONGEST_URL = 200,  // Over what is scanned without a loop.
     RANDOM_TEXTS = 100,
 };
+
+static void fail(const Scanner *scanner, Slice text, size_t from) {
+    fprintf(stderr, "%s differs from scalar, from offset %zu of", scanner->name, from);
+    for (size_t i = 0; i < text.size; i++) {
+        fprintf(stderr, " %02x", (unsigned char)text.data[i]);
+    }
+    fputc('\n', stderr);
+    exit(EXIT_FAILURE);
+}
 
 static void compare(const Scanner *scanner, Slice text, size_t from) {
     if (scanner->skip_host(text, from) != scanner_scalar.skip_host(text, from) ||
         scanner->skip_plain(text, from) != scanner_scalar.skip_plain(text, from)) {
-        fprintf(stderr, "%s differs from scalar, from offset %zu of", scanner->name, from);
-        for (size_t i = 0; i < text.size; i++) {
-            fprintf(stderr, " %02x", (unsigned char)text.data[i]);
-        }
-        fputc('\n', stderr);
-        exit(EXIT_FAILURE);
+        fail(scanner, text, from);
     }
+}
+
+// Returns whether the URL is plain.
+static bool compare_whole(const Scanner *scanner, Slice url, const Needle *needle) {
+    PlainHost host;
+    PlainHost expected;
+    const BitSet found = scanner_scalar.find_hosts(&url, 1, &expected);
+    const BitSet plain = scanner_scalar.find_plain(&url, found);
+    if (scanner->find_hosts(&url, 1, &host) != found ||
+        (found && (host.labels != expected.labels || host.end != expected.end)) ||
+        scanner->find_plain(&url, found) != plain ||
+        scanner->has_needle(url, needle) != scanner_scalar.has_needle(url, needle)) {
+        fail(scanner, url, 0);
+    }
+    return plain;
+}
+
+// Returns how many were plain.
+static size_t check_urls(const Scanner *scanner, char *url, size_t size, Random *random) {
+    static const char *const pieces[] = {".", ".", "/",   "/",   "?",   "1",
+                                         "-", "A", "%2F", "%41", "%c3", "%"};
+    size_t plain = 0;
+    for (int round = 0; round < RANDOM_TEXTS; round++) {
+        char text[2 * LONGEST_URL];
+        memset(text, 'a', sizeof text);
+        const Slice scheme = round % 2 ? SLICE("http://") : SLICE("https://");
+        memcpy(text, scheme.data, scheme.size);
+        text[scheme.size + random_below(random, 64)] = '/';
+        for (uint64_t count = random_below(random, 5); count > 0; count--) {
+            const Slice piece = slice_of(pieces[random_below(random, COUNT_OF(pieces))]);
+            memcpy(text + random_below(random, size), piece.data, piece.size);
+        }
+        text[random_below(random, sizeof text)] = (char)random_next(random);
+        const uint8_t last = (uint8_t)random_below(random, 12);
+        const Needle needle = {'a', 'a', '/', last / 2, last};
+        plain += compare_whole(scanner, (Slice){memcpy(url, text, size), size}, &needle);
+    }
+    return plain;
 }
 
 static void check_every_byte_in_every_place(const Scanner *scanner, char *text, size_t size) {
@@ -66,6 +110,15 @@ int main(void) {
             check_every_byte_in_every_place(scanner, page + page_size - size, size);
             check_every_start(scanner, page + page_size - size, size, &random);
             check_every_start(scanner, page, size, &random);
+        }
+        size_t plain = 0;
+        for (size_t size = 1; size <= LONGEST_URL; size++) {
+            plain += check_urls(scanner, page + page_size - size, size, &random);
+            plain += check_urls(scanner, page, size, &random);
+        }
+        if (plain == 0) {
+            fputs("no URL was plain\n", stderr);
+            return EXIT_FAILURE;
         }
         printf("%s agrees with scalar\n", scanner->name);
     }

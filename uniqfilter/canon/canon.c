@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "uniqfilter/canon/fast_path.h"
-#include "uniqfilter/canon/precheck.h"
 #include "uniqfilter/canon/profiles.h"
 #include "uniqfilter/canon/rule_list.h"
 #include "uniqfilter/canon/strip_params.h"
@@ -15,7 +14,7 @@ struct Canonicalizer {
     StripList *strip_list;
     RuleList *rule_list; // NULL if there are no rules.
     const Scanner *scanner;
-    Precheck *precheck; // NULL unless the steps are just those of the standard profile.
+    bool has_precheck; // The steps are just those of the standard profile.
     bool keep_fragment;
     bool fast_path_is_all;  // No step or rule follows it.
     size_t fast_step_count; // How many of the first steps the fast path can stand in for.
@@ -79,7 +78,7 @@ Status canonicalizer_create(const CanonRules *rules, Canonicalizer **out, Error 
     }
     add_steps(canonicalizer, profile->own, rules);
     if (profile->extends_standard && canonicalizer->step_count == canonicalizer->fast_step_count) {
-        canonicalizer->precheck = precheck_find();
+        canonicalizer->has_precheck = true;
         canonicalizer->fast_path_is_all = rules->rule_count == 0;
     }
 
@@ -284,17 +283,21 @@ Status canonicalize_uri(const Canonicalizer *canonicalizer, CanonScratch *scratc
     return run_from(canonicalizer->fast_step_count, canonicalizer, scratch, result);
 }
 
-bool canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *uris, size_t count,
-                           bool *is_own_key) {
-    const RuleList *rules = canonicalizer->rule_list;
-    if (!canonicalizer->precheck || (rules && rule_list_covers_all_hosts(rules))) {
-        return false;
+BitSet canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *uris, size_t count) {
+    if (!canonicalizer->has_precheck) {
+        return 0;
     }
-    canonicalizer->precheck(uris, count, is_own_key);
-    for (size_t i = 0; rules && i < count; i++) {
-        is_own_key[i] = is_own_key[i] && !rule_list_may_cover(rules, uris[i]);
+    const Scanner *scanner = canonicalizer->scanner;
+    PlainHost hosts[BIT_SET_SIZE];
+    BitSet own_keys = scanner->find_plain(uris, scanner->find_hosts(uris, count, hosts));
+    for (size_t i = 0; i < count; i++) {
+        if (__builtin_expect(uris[i].size > CANON_MAX_URI_BYTES, false)) {
+            own_keys &= ~bit_set_if(true, i);
+        }
     }
-    return true;
+    return canonicalizer->rule_list
+               ? rule_list_precheck(canonicalizer->rule_list, uris, hosts, own_keys)
+               : own_keys;
 }
 
 // Never takes the fast path, so tests compare the two.

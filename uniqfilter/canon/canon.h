@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/bit_set.h"
 #include "base/buffer.h"
 #include "base/status.h"
 
@@ -91,11 +92,9 @@ typedef struct {
 Status canonicalize_uri(const Canonicalizer *canonicalizer, CanonScratch *scratch, Slice uri,
                         CanonResult *result);
 
-// A quick pre-check of many URIs. Sets is_own_key[i] only if canonicalize_uri would give back
-// uris[i] unchanged. Returns false, and sets none, if the rules or the processor allow no
-// pre-check.
-bool canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *uris, size_t count,
-                           bool *is_own_key);
+// A quick pre-check of up to BIT_SET_SIZE URIs. Gives most of those that canonicalize_uri would
+// give back unchanged, and no others.
+BitSet canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *uris, size_t count);
 
 // Told of each step or rule that changed a URI: its name, and the text that it left. For a pattern
 // that was past a limit, `text` has no data.

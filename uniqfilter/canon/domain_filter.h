@@ -1,10 +1,11 @@
-// A Bloom filter of domains, with one bit for each. It tells in a few instructions that a key is on
-// none of them, which is true of most keys.
+// A Bloom filter of domains, with one bit for each. It tells from the cache that a key is on none
+// of them, which is true of most keys.
 #pragma once
 
-#include <stdint.h>
-
 #include "uniqfilter/canon/scan.h"
+
+// XXH3-64 of a domain that is in lower case and has no final dot. Forgotten sites store it.
+uint64_t domain_id(Slice domain);
 
 // Threads can share one once it has been filled.
 typedef struct DomainFilter DomainFilter;
@@ -12,14 +13,21 @@ typedef struct DomainFilter DomainFilter;
 // Sized for `count` domains. Returns NULL when out of memory; free() frees it.
 DomainFilter *domain_filter_create(size_t count);
 
-// `domain` is in lower case, and has no final dot.
-void domain_filter_add(DomainFilter *filter, Slice domain);
+// A top-level domain has one label.
+void domain_filter_add(DomainFilter *filter, uint64_t id, bool is_top_level);
+bool domain_filter_may_have(const DomainFilter *filter, uint64_t id);
 
+// For each of some keys, its host or one of the domains above that.
 typedef struct {
-    Slice host;
-    // Bit n is set if what starts at byte n of the host may be one of the domains.
-    uint64_t starts;
-} DomainMatches;
+    BitSet keys; // The other entries mean nothing.
+    bool are_whole_hosts;
+    Slice names[BIT_SET_SIZE]; // Each lies in its key, and is followed there by the path.
+    uint64_t ids[BIT_SET_SIZE];
+} KeyDomains;
 
-// Returns false, and tells nothing, unless the key starts as plainly as https://example.org/ does.
-bool domain_filter_match(const DomainFilter *filter, Slice key, DomainMatches *matches);
+typedef void DomainVisitor(void *context, const KeyDomains *domains);
+
+// Shows `visit` each domain that the filter may have, of the keys that are `chosen`. Their `hosts`
+// are from a Scanner.
+void domain_filter_search(const DomainFilter *filter, const Slice *keys, const PlainHost *hosts,
+                          BitSet chosen, DomainVisitor *visit, void *context);

@@ -11,7 +11,7 @@
 
 enum {
     MOST_GROUPS = 32,
-    LONGEST_KEY = 8 * 1024, // Before and after.
+    LONGEST_NEEDLE = 12,
     MOST_STEPS_AT_ONE_PLACE = 50 * 1000,
     MOST_BYTES_SCANNED = 2000 * 1000 * 1000,
     JIT_STACK_BYTES = 512 * 1024,
@@ -131,6 +131,44 @@ void pattern_destroy(Pattern *pattern) {
     }
 }
 
+// Takes a character that stands for itself.
+static bool take_literal(Slice *rest, char *c) {
+    const bool is_escaped = text_take(rest, SLICE("\\"));
+    if (rest->size == 0) {
+        return false;
+    }
+    *c = rest->data[0];
+    *rest = text_from(*rest, 1);
+    return is_escaped ? !ascii_is_alphanumeric(*c) : !strchr("^$.[|()?*+{", *c);
+}
+
+bool pattern_find_needle(const char *pattern, Needle *needle) {
+    Slice rest = slice_of(pattern);
+    if (text_has(rest, '|')) {
+        return false;
+    }
+    text_take(&rest, SLICE("^"));
+    char literal[CANON_MAX_PATTERN_BYTES];
+    size_t size = 0;
+    while (rest.size > 0) {
+        if (!take_literal(&rest, &literal[size])) {
+            // A quantifier may follow, even after a comment, and make the last byte optional.
+            size -= size > 0;
+            break;
+        }
+        size++;
+    }
+    if (size == 0) {
+        return false;
+    }
+    // The end of a long one is what tells it from the scheme and host that every key has.
+    const size_t span = MIN(size, (size_t)LONGEST_NEEDLE);
+    const char *start = literal + size - span;
+    *needle = (Needle){start[0], start[span / 2], start[span - 1], (uint8_t)(span / 2),
+                       (uint8_t)(span - 1)};
+    return true;
+}
+
 void pattern_optimize(Pattern *pattern) {
     size_t code_size = 0;
     pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE);
@@ -164,7 +202,7 @@ void pattern_scratch_destroy(PatternScratch *scratch) {
 static bool replace_matches(const Pattern *pattern, PatternScratch *scratch, KeyBuilder *builder) {
     const Slice key = builder->text;
     Buffer *out = key_builder_rewrite(builder);
-    size_t size = LONGEST_KEY + 1; // PCRE2 ends it with a NUL.
+    size_t size = PATTERN_LONGEST_KEY + 1; // PCRE2 ends it with a NUL.
     char *to = buffer_reserve(out, size);
     if (!to) {
         return true;
@@ -193,7 +231,7 @@ static uint32_t step_limit(const Pattern *pattern, Slice key) {
 
 bool pattern_apply(const Pattern *pattern, PatternScratch *scratch, KeyBuilder *builder) {
     const Slice key = builder->text;
-    if (key.size > LONGEST_KEY) {
+    if (key.size > PATTERN_LONGEST_KEY) {
         return false;
     }
     pcre2_set_match_limit(scratch->limits, step_limit(pattern, key));

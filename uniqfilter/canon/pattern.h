@@ -3,6 +3,9 @@
 
 #include "base/status.h"
 #include "uniqfilter/canon/key_builder.h"
+#include "uniqfilter/canon/scan.h"
+
+enum { PATTERN_LONGEST_KEY = 8 * 1024 }; // Before and after.
 
 // Immutable once it has been optimized, so threads can share one.
 typedef struct Pattern Pattern;
@@ -10,6 +13,10 @@ typedef struct Pattern Pattern;
 // Keeps no pointer into its arguments. Bad ones are INVALID_ARGUMENT, with the position.
 Status pattern_create(const char *pattern, const char *replacement, Pattern **out, Error *error);
 void pattern_destroy(Pattern *pattern);
+
+// Finds bytes that every match has, so that most keys need not be shown to PCRE2. Returns false if
+// the pattern, which pattern_create has accepted, does not plainly start with some.
+bool pattern_find_needle(const char *pattern, Needle *needle);
 
 // Compiles it to machine code. Where the system forbids that, PCRE2 interprets it.
 void pattern_optimize(Pattern *pattern);

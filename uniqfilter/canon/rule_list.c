@@ -2,8 +2,6 @@
 #include "uniqfilter/canon/rule_list.h"
 
 #include <stdlib.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "base/macros.h"
 #include "uniqfilter/canon/domain_filter.h"
@@ -14,6 +12,8 @@
 struct RuleLink {
     const ReadyRule *rule;
     const RuleLink *next;
+    bool has_needle; // The rule changes no key that lacks it.
+    Needle needle;
 };
 
 typedef struct {
@@ -22,26 +22,33 @@ typedef struct {
 } RuleChain;
 
 typedef struct {
-    Slice host; // Has no data if the slot is free.
+    uint64_t id;
+    Slice host;
     RuleChain with_subdomains;
     // Under a profile that drops "www.", a rule for www.example.org is here at example.org.
     RuleChain alone;
-} HostSlot;
+} HostRules;
 
 struct RuleList {
     Arena memory;
+    const Scanner *scanner;
     RuleChain everywhere;
     DomainFilter *hosts; // Those of the slots.
-    HostSlot *slots;     // At most half are used.
+    HostRules **slots;   // At most a quarter are used, and the rest are NULL.
     size_t slot_mask;
     size_t count;
     ReadyRule rules[];
 };
 
-static HostSlot *find_slot(const RuleList *list, Slice host) {
-    for (size_t at = XXH3_64bits(host.data, host.size);; at++) {
-        HostSlot *slot = &list->slots[at & list->slot_mask];
-        if (!slot->host.data || slice_equals(slot->host, host)) {
+// The filter of hosts uses the low bits.
+static size_t first_slot(uint64_t id) {
+    return id >> 32;
+}
+
+static HostRules **find_slot(const RuleList *list, Slice host, uint64_t id) {
+    for (size_t at = first_slot(id);; at++) {
+        HostRules **slot = &list->slots[at & list->slot_mask];
+        if (!*slot || ((*slot)->id == id && slice_equals((*slot)->host, host))) {
             return slot;
         }
     }
@@ -96,32 +103,36 @@ static Status prepare_host(RuleListBuilder *builder, Slice typed, Error *error) 
     return refusal ? invalid("\"%s\" %s", typed.data, refusal) : STATUS_OK;
 }
 
-static bool append_link(RuleList *list, RuleChain *chain, const ReadyRule *rule) {
+static bool append_link(RuleList *list, RuleChain *chain, const RuleLink *model) {
     RuleLink *link = arena_allocate(&list->memory, sizeof *link);
     if (!link) {
         return false;
     }
-    *link = (RuleLink){.rule = rule};
+    *link = *model;
     *(chain->last ? &chain->last->next : &chain->first) = link;
     chain->last = link;
     return true;
 }
 
-static bool index_at(RuleList *list, Slice host, bool with_subdomains, const ReadyRule *rule) {
-    HostSlot *slot = find_slot(list, host);
-    if (!slot->host.data) {
-        slot->host = (Slice){arena_copy(&list->memory, host), host.size};
-        domain_filter_add(list->hosts, host);
+static bool index_at(RuleList *list, Slice host, bool with_subdomains, const RuleLink *link) {
+    const uint64_t id = domain_id(host);
+    HostRules **slot = find_slot(list, host, id);
+    if (!*slot) {
+        const char *copy = arena_copy(&list->memory, host);
+        if (!copy || !(*slot = arena_allocate(&list->memory, sizeof **slot))) {
+            return false;
+        }
+        **slot = (HostRules){.id = id, .host = {copy, host.size}};
+        domain_filter_add(list->hosts, id, !text_has(host, '.'));
     }
-    return slot->host.data &&
-           append_link(list, with_subdomains ? &slot->with_subdomains : &slot->alone, rule);
+    return append_link(list, with_subdomains ? &(*slot)->with_subdomains : &(*slot)->alone, link);
 }
 
-static bool index_rule(RuleListBuilder *builder, const ReadyRule *rule) {
+static bool index_rule(RuleListBuilder *builder, const RuleLink *link) {
     RuleList *list = builder->list;
     const Slice host = text_since(&builder->host, 0);
     if (host.size == 0) {
-        return append_link(list, &list->everywhere, rule);
+        return append_link(list, &list->everywhere, link);
     }
     builder->scratch.size = 0;
     if (!builder->find_key_host(builder->context, host, &builder->scratch) ||
@@ -129,8 +140,8 @@ static bool index_rule(RuleListBuilder *builder, const ReadyRule *rule) {
         return false;
     }
     const Slice key_host = buffer_slice(&builder->scratch);
-    return index_at(list, host, true, rule) &&
-           (slice_equals(key_host, host) || index_at(list, key_host, false, rule));
+    return index_at(list, host, true, link) &&
+           (slice_equals(key_host, host) || index_at(list, key_host, false, link));
 }
 
 static Status add_rule(RuleListBuilder *builder, const Rule *rule, Error *error) {
@@ -152,10 +163,12 @@ static Status add_rule(RuleListBuilder *builder, const Rule *rule, Error *error)
     if (!builder->find_key_host) {
         return STATUS_OK;
     }
+    RuleLink link = {.rule = ready};
     if (ready->pattern) {
         pattern_optimize(ready->pattern);
+        link.has_needle = pattern_find_needle(rule->pattern, &link.needle);
     }
-    return index_rule(builder, ready) ? STATUS_OK : error_no_memory(error);
+    return index_rule(builder, &link) ? STATUS_OK : error_no_memory(error);
 }
 
 static Status check_size(const Rule *rules, size_t count, Error *error) {
@@ -174,15 +187,16 @@ static Status check_size(const Rule *rules, size_t count, Error *error) {
 
 static RuleList *allocate_list(size_t count) {
     size_t slot_count = 1;
-    while (slot_count <= 4 * count) { // A rule can be at two hosts.
+    while (slot_count <= 8 * count) { // A rule can be at two hosts.
         slot_count *= 2;
     }
     RuleList *list = calloc(1, sizeof *list + count * sizeof(ReadyRule));
-    if (!list || !(list->slots = calloc(slot_count, sizeof(HostSlot))) ||
+    if (!list || !(list->slots = calloc(slot_count, sizeof(HostRules *))) ||
         !(list->hosts = domain_filter_create(count))) {
         rule_list_destroy(list);
         return NULL;
     }
+    list->scanner = scanner_at(scanner_count() - 1);
     list->slot_mask = slot_count - 1;
     return list;
 }
@@ -228,44 +242,40 @@ Status rule_list_check(const Rule *rules, size_t count, Error *error) {
 
 // ---- Finding a key's rules
 
-bool rule_list_covers_all_hosts(const RuleList *list) {
-    return list->everywhere.first != NULL;
-}
-
 static void add_chain(RuleCursor *cursor, RuleChain chain) {
     if (chain.first) {
         cursor->chains[cursor->chain_count++] = chain.first;
     }
 }
 
-// Adds the rules of the domain that starts at `offset` in the host.
-static void add_domain(RuleCursor *cursor, const RuleList *list, Slice host, size_t offset) {
-    if (host.size - offset <= RULE_MAX_HOST_BYTES) {
-        const HostSlot *slot = find_slot(list, text_from(host, offset));
-        add_chain(cursor, slot->with_subdomains);
-        add_chain(cursor, offset == 0 ? slot->alone : (RuleChain){0});
+static void add_domain(RuleCursor *cursor, const RuleList *list, Slice domain, bool is_whole_host) {
+    const uint64_t id = domain_id(domain);
+    const HostRules *rules =
+        domain_filter_may_have(list->hosts, id) ? *find_slot(list, domain, id) : NULL;
+    if (rules) {
+        add_chain(cursor, rules->with_subdomains);
+        add_chain(cursor, is_whole_host ? rules->alone : (RuleChain){0});
     }
 }
 
 void rule_list_select(const RuleList *list, Slice key, RuleCursor *cursor) {
     cursor->chain_count = 0;
     add_chain(cursor, list->everywhere);
-    DomainMatches matches;
-    if (domain_filter_match(list->hosts, key, &matches)) {
-        for (uint64_t starts = matches.starts; starts != 0; starts &= starts - 1) {
-            add_domain(cursor, list, matches.host, (size_t)__builtin_ctzll(starts));
+    PlainHost plain;
+    if (list->scanner->find_hosts(&key, 1, &plain)) {
+        for (BitSet left = plain.labels; left != 0;) {
+            const bool is_whole_host = left == plain.labels;
+            add_domain(cursor, list, text_from(text_first(key, plain.end), bit_set_take(&left)),
+                       is_whole_host);
         }
         return;
     }
     const Slice host = host_without_final_dots(url_split(key).host);
     for (size_t at = 0; at < host.size; at += text_find(text_from(host, at), '.') + 1) {
-        add_domain(cursor, list, host, at);
+        if (host.size - at <= RULE_MAX_HOST_BYTES) {
+            add_domain(cursor, list, text_from(host, at), at == 0);
+        }
     }
-}
-
-bool rule_list_may_cover(const RuleList *list, Slice key) {
-    DomainMatches matches;
-    return !domain_filter_match(list->hosts, key, &matches) || matches.starts != 0;
 }
 
 const ReadyRule *rule_cursor_next(RuleCursor *cursor) {
@@ -281,4 +291,57 @@ const ReadyRule *rule_cursor_next(RuleCursor *cursor) {
     const RuleLink *link = *earliest;
     *earliest = link->next ? link->next : cursor->chains[--cursor->chain_count];
     return link->rule;
+}
+
+// ---- The pre-check
+
+// A key that is too long for patterns must meet them, so that it is counted.
+static inline bool may_change(const RuleList *list, RuleChain chain, Slice key) {
+    for (const RuleLink *link = chain.first; link; link = link->next) {
+        if (!link->has_needle || key.size > PATTERN_LONGEST_KEY ||
+            list->scanner->has_needle(key, &link->needle)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Trying every host that has the id costs less than comparing their names.
+static bool domain_may_change(const RuleList *list, uint64_t id, Slice key) {
+    const HostRules *rules;
+    for (size_t at = first_slot(id); (rules = list->slots[at & list->slot_mask]); at++) {
+        if (rules->id == id && (may_change(list, rules->with_subdomains, key) ||
+                                may_change(list, rules->alone, key))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+typedef struct {
+    const RuleList *list;
+    const Slice *keys;
+    BitSet may_change;
+} RulePrecheck;
+
+static void precheck_domains(void *context, const KeyDomains *domains) {
+    RulePrecheck *check = context;
+    const RuleList *list = check->list;
+    for (BitSet left = domains->keys; left != 0;) {
+        const size_t i = bit_set_take(&left);
+        check->may_change |=
+            bit_set_if(domain_may_change(list, domains->ids[i], check->keys[i]), i);
+    }
+}
+
+BitSet rule_list_precheck(const RuleList *list, const Slice *keys, const PlainHost *hosts,
+                          BitSet chosen) {
+    RulePrecheck check = {list, keys, 0};
+    for (BitSet left = list->everywhere.first ? chosen : 0; left != 0;) {
+        const size_t i = bit_set_take(&left);
+        check.may_change |= bit_set_if(may_change(list, list->everywhere, keys[i]), i);
+    }
+    domain_filter_search(list->hosts, keys, hosts, chosen & ~check.may_change, precheck_domains,
+                         &check);
+    return chosen & ~check.may_change;
 }

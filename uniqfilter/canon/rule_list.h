@@ -26,11 +26,9 @@ void rule_list_destroy(RuleList *list);
 // Fails as rule_list_create would.
 Status rule_list_check(const Rule *rules, size_t count, Error *error);
 
-// Whether some rule is for every host.
-bool rule_list_covers_all_hosts(const RuleList *list);
-
-// False only if no rule that names a host applies to `key`.
-bool rule_list_may_cover(const RuleList *list, Slice key);
+// Gives those of the `chosen` keys that plainly no rule changes. Their `hosts` are from a Scanner.
+BitSet rule_list_precheck(const RuleList *list, const Slice *keys, const PlainHost *hosts,
+                          BitSet chosen);
 
 typedef struct RuleLink RuleLink;
 

@@ -28,7 +28,65 @@ static size_t skip_plain(Slice url, size_t from) {
     return from;
 }
 
-const Scanner scanner_scalar = {"scalar", skip_host, skip_plain};
+static bool find_host(Slice url, PlainHost *host) {
+    Slice rest = url;
+    if (url.size < SCAN_SHORTEST_URL ||
+        !(text_take(&rest, SLICE("https://")) || text_take(&rest, SLICE("http://")))) {
+        return false;
+    }
+    size_t label = url.size - rest.size;
+    *host = (PlainHost){bit_set_if(true, label), skip_host(url, label)};
+    if (host->end >= MIN(url.size, BIT_SET_SIZE) || url.data[host->end] != '/') {
+        return false;
+    }
+    for (size_t at = label; at < host->end; at++) {
+        if (url.data[at] == '.') {
+            label = at + 1;
+            host->labels |= bit_set_if(true, label);
+        }
+    }
+    return ascii_is_letter(url.data[label]);
+}
+
+static BitSet find_hosts(const Slice *urls, size_t count, PlainHost *hosts) {
+    BitSet found = 0;
+    for (size_t i = 0; i < count; i++) {
+        found |= bit_set_if(find_host(urls[i], &hosts[i]), i);
+    }
+    return found;
+}
+
+static bool is_plain_throughout(Slice url) {
+    size_t at = skip_plain(url, 1);
+    for (size_t escapes; (escapes = percent_span_normal(text_from(url, at))) > 0;) {
+        at = skip_plain(url, at + escapes);
+    }
+    return at == url.size;
+}
+
+static BitSet find_plain(const Slice *urls, BitSet with_hosts) {
+    BitSet found = 0;
+    while (with_hosts != 0) {
+        const size_t i = bit_set_take(&with_hosts);
+        found |=
+            bit_set_if(!text_ends_with(urls[i], SLICE("?")) && is_plain_throughout(urls[i]), i);
+    }
+    return found;
+}
+
+static bool has_needle(Slice text, const Needle *needle) {
+    for (size_t at = 0; at + needle->last_offset < text.size; at++) {
+        if (text.data[at] == needle->first &&
+            text.data[at + needle->middle_offset] == needle->middle &&
+            text.data[at + needle->last_offset] == needle->last) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const Scanner scanner_scalar = {"scalar",   skip_host,  skip_plain,
+                                find_hosts, find_plain, has_needle};
 
 static const Scanner *const scanners[] = {
     &scanner_scalar,
@@ -42,7 +100,8 @@ static const Scanner *const scanners[] = {
 
 size_t scanner_count(void) {
 #if defined(__x86_64__)
-    if (!__builtin_cpu_supports("avx2")) {
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") ||
+        !__builtin_cpu_supports("bmi2")) {
         return COUNT_OF(scanners) - 1;
     }
 #endif

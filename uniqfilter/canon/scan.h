@@ -1,11 +1,29 @@
-// Finding the next byte of a URL that needs a closer look, many bytes at a time.
+// Scanning URLs, many bytes at a time. No function reads outside the text that it is given.
 #pragma once
 
+#include "base/bit_set.h"
 #include "base/slice.h"
 
 // Returns the offset of the first byte to stop at, from `from` on, or url.size if there is none.
-// `from` is between 1 and url.size. Reads nothing outside `url`.
+// `from` is between 1 and url.size.
 typedef size_t ScanFunction(Slice url, size_t from);
+
+// A plain host follows "http://" or "https://" in a URL of at least SCAN_SHORTEST_URL bytes, and is
+// followed by a slash within the first BIT_SET_SIZE. It has only what skip_host passes, and
+// its last label starts with a letter, so it is no IP address.
+enum { SCAN_SHORTEST_URL = 34 };
+
+typedef struct {
+    BitSet labels; // The offset at which each starts.
+    size_t end;
+} PlainHost;
+
+// Three bytes of a string: its first, and two more with their offsets. A text that lacks them, so
+// spaced, does not contain the string.
+typedef struct {
+    char first, middle, last;
+    uint8_t middle_offset, last_offset;
+} Needle;
 
 // Every scanner gives the same answers.
 typedef struct {
@@ -15,6 +33,13 @@ typedef struct {
     // Passes the bytes that the standard profile keeps wherever they stand in a path or query.
     // Stops at a dot that follows a slash.
     ScanFunction *skip_plain;
+    // These two take up to BIT_SET_SIZE URLs. This gives those that have a plain host. The `hosts`
+    // of the others mean nothing.
+    BitSet (*find_hosts)(const Slice *urls, size_t count, PlainHost *hosts);
+    // Gives those of `with_hosts` that have no final "?", and nothing that skip_plain stops at but
+    // escapes in normal form. The standard profile leaves them as they are.
+    BitSet (*find_plain)(const Slice *urls, BitSet with_hosts);
+    bool (*has_needle)(Slice text, const Needle *needle);
 } Scanner;
 
 // The scanners that this processor runs, from the scalar one to the fastest.

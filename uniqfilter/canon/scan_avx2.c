@@ -5,9 +5,8 @@
 #include <immintrin.h>
 #include <stdint.h>
 
-#define VECTOR_CODE __attribute__((target("avx2")))
+#define VECTOR_CODE __attribute__((target("avx2,bmi,bmi2")))
 #define NARROWER scanner_sse2
-#define MASK_BITS_PER_LANE 1
 #define LOOK_UP_LOW_BITS(table, lanes)                                                             \
     ((Bytes)_mm256_shuffle_epi8(                                                                   \
         _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)(table))), (__m256i)(lanes)))
@@ -20,5 +19,5 @@ VECTOR_CODE static inline uint64_t lanes_to_mask(Bytes lanes) {
 
 #include "uniqfilter/canon/scan_vector.h"
 
-const Scanner scanner_avx2 = {"avx2", skip_host, skip_plain};
+const Scanner scanner_avx2 = {"avx2", skip_host, skip_plain, find_hosts, find_plain, has_needle};
 #endif

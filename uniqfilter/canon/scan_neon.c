@@ -7,16 +7,17 @@
 
 #define VECTOR_CODE
 #define NARROWER scanner_scalar
-#define MASK_BITS_PER_LANE 4
 
 typedef signed char Bytes __attribute__((vector_size(16)));
 
 VECTOR_CODE static inline uint64_t lanes_to_mask(Bytes lanes) {
-    // NEON cannot gather one bit a lane, but a narrowing shift keeps four.
-    return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16((uint16x8_t)lanes, 4)), 0);
+    // NEON cannot gather one bit a lane, but it can add up the lanes of each half.
+    const uint8x16_t weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    const uint8x16_t bits = vandq_u8((uint8x16_t)lanes, weights);
+    return vaddv_u8(vget_low_u8(bits)) | (uint64_t)vaddv_u8(vget_high_u8(bits)) << 8;
 }
 
 #include "uniqfilter/canon/scan_vector.h"
 
-const Scanner scanner_neon = {"neon", skip_host, skip_plain};
+const Scanner scanner_neon = {"neon", skip_host, skip_plain, find_hosts, find_plain, has_needle};
 #endif

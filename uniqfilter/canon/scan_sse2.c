@@ -7,7 +7,6 @@
 
 #define VECTOR_CODE
 #define NARROWER scanner_scalar
-#define MASK_BITS_PER_LANE 1
 
 typedef signed char Bytes __attribute__((vector_size(16)));
 
@@ -17,5 +16,5 @@ VECTOR_CODE static inline uint64_t lanes_to_mask(Bytes lanes) {
 
 #include "uniqfilter/canon/scan_vector.h"
 
-const Scanner scanner_sse2 = {"sse2", skip_host, skip_plain};
+const Scanner scanner_sse2 = {"sse2", skip_host, skip_plain, find_hosts, find_plain, has_needle};
 #endif

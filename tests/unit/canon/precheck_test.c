@@ -4,17 +4,14 @@
 
 #include "base/random.h"
 #include "tests/unit/canon/fixture.h"
-#include "uniqfilter/canon/precheck.h"
+#include "uniqfilter/canon/scan.h"
 #include "uniqfilter/canon/text.h"
 
-enum { LONGEST = 200 }; // Over three blocks.
+enum { LONGEST = 200 }; // Over what is scanned without a loop.
 
 static Fixture standard;
 
 static void open_standard(void) {
-    if (!precheck_find()) {
-        cr_skip_test("this processor has no pre-check");
-    }
     standard = fixture_open((CanonRules){0});
 }
 
@@ -39,8 +36,7 @@ static bool is_own_key(Slice url) {
 
 // Fails the test if it passes a URL that the parser changes.
 static bool passes(Slice url) {
-    bool has_passed;
-    precheck_find()(&url, 1, &has_passed);
+    const bool has_passed = canonicalize_precheck(standard.canonicalizer, &url, 1);
     if (has_passed && !is_own_key(url)) {
         cr_assert_fail("it passed %.*s", SLICE_ARGS(url));
     }
@@ -55,8 +51,8 @@ static void write_plain_url(char *url, size_t size) {
 
 Test(precheck, passes_the_commonest_urls) {
     const char *const urls[] = {
-        "http://a/",
-        "http://example.de/",
+        "http://a/a-page-with-a-name-of-some-length",
+        "http://a-host-that-is-longer-than-one-vector.example.de/",
         "https://3.example-1.ca/a.b/c_d~E;f=1,2?g=h&i=[j]|k:l@m!$(*)+",
         "https://example.org/caf%C3%A9%20au%2Flait?q=100%25",
     };
@@ -74,7 +70,7 @@ Test(precheck, stops_at_the_limit_of_length) {
 
 Test(precheck, is_right_with_any_byte_in_any_place) {
     char url[LONGEST];
-    const size_t sizes[] = {64, 128, 129, LONGEST};
+    const size_t sizes[] = {SCAN_SHORTEST_URL, 64, 135, 136, LONGEST};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         for (size_t place = 0; place < sizes[i]; place++) {
             write_plain_url(url, sizes[i]);
@@ -87,7 +83,7 @@ Test(precheck, is_right_with_any_byte_in_any_place) {
 }
 
 Test(precheck, passes_just_the_escapes_that_are_kept) {
-    char url[] = "https://example.org/?%..x";
+    char url[] = "https://www.example.org/search?query=%..x";
     char *digits = strchr(url, '%') + 1;
     size_t passed = 0;
     for (int pair = 0; pair <= UINT16_MAX; pair++) {
@@ -98,10 +94,10 @@ Test(precheck, passes_just_the_escapes_that_are_kept) {
     cr_assert_eq(passed, 256 - (26 + 26 + 10 + strlen("-._~")));
 }
 
-Test(precheck, sees_what_spans_two_blocks_or_is_cut_by_the_end) {
+Test(precheck, sees_what_spans_two_vectors_or_is_cut_by_the_end) {
     const char *const pieces[] = {"/./", "/../", "%41", "%2f", "%2E", "%2x"};
     char url[LONGEST];
-    for (size_t place = 30; place + 4 < LONGEST; place++) {
+    for (size_t place = SCAN_SHORTEST_URL; place + 4 < LONGEST; place++) {
         for (size_t i = 0; i < COUNT_OF(pieces); i++) {
             write_plain_url(url, LONGEST);
             memcpy(url + place, pieces[i], strlen(pieces[i]));
@@ -128,28 +124,83 @@ Test(precheck, passes_no_host_that_is_an_address_or_unfinished) {
             text_append(&url, slice_of(pieces[random_below(&random, COUNT_OF(pieces))]));
         }
         text_append(&url, random_below(&random, 8) ? SLICE("/") : SLICE(""));
+        text_append(&url, SLICE("abcdefghijklmnopqrstuvwxyz"));
         passed += passes(buffer_slice(&url));
     }
     cr_assert_gt(passed, 10000);
     buffer_free(&url);
 }
 
-Test(precheck, answers_each_of_a_long_list_for_itself) {
-    enum { COUNT = 1000 };
-    const char *const samples[] = {"http://a/", "http://a/%20", "http://a/%41", "http://A/", ""};
+Test(precheck, answers_each_of_a_list_for_itself) {
+    const char *const samples[] = {
+        "http://www.example.org/a/folder/page", "http://www.example.org/a/folder/page%20",
+        "http://www.example.org/a/folder/page%41", "http://WWW.example.org/a/folder/page", ""};
     Random random = {1};
-    Slice urls[COUNT];
-    bool answers[COUNT];
-    for (size_t i = 0; i < COUNT; i++) {
-        urls[i] = slice_of(samples[i < 300 ? 1 : random_below(&random, COUNT_OF(samples))]);
-    }
-    precheck_find()(urls, COUNT, answers);
-    for (size_t i = 0; i < COUNT; i++) {
-        cr_assert_eq(answers[i], is_own_key(urls[i]), "%zu", i);
+    for (size_t count = 0; count <= BIT_SET_SIZE; count++) {
+        Slice urls[BIT_SET_SIZE];
+        BitSet own_keys = 0;
+        for (size_t i = 0; i < count; i++) {
+            urls[i] = slice_of(samples[random_below(&random, COUNT_OF(samples))]);
+            own_keys |= bit_set_if(is_own_key(urls[i]), i);
+        }
+        cr_assert_eq(canonicalize_precheck(standard.canonicalizer, urls, count), own_keys);
     }
 }
 
-// The sanitizers do not check masked loads.
+static void use_rule(Rule rule) {
+    fixture_close(&standard);
+    standard = fixture_open((CanonRules){.rules = &rule, .rule_count = 1});
+}
+
+Test(precheck, passes_a_url_that_no_rule_can_change) {
+    const Slice calendar = SLICE("https://a.b.example.org/calendar/2031/01");
+    const char *const hosts[] = {"", "org", "example.org", "b.example.org", "a.b.example.org"};
+    for (size_t i = 0; i < COUNT_OF(hosts); i++) {
+        use_rule((Rule){"", "/calendar/\\d+", "/", hosts[i]});
+        cr_expect_not(passes(calendar));
+        cr_expect(passes(SLICE("https://a.b.example.org/reports/2031/01")));
+    }
+    use_rule((Rule){"lower-case-path", "", "", "c.example.org"});
+    cr_expect(passes(calendar));
+    cr_expect_not(passes(SLICE("https://c.example.org/Calendar/2031/01")));
+}
+
+// What looks like the literal start of a pattern may be optional, or no literal at all.
+Test(precheck, passes_no_url_that_a_pattern_matches) {
+    const char *const pieces[] = {
+        "a",    "b",    "a",   "b", "/",    "ab",  "ababababab", "\\/", "\\.", ".",     "?",
+        "*",    "+",    "{0}", "{", "}",    "]",   "|",          "^",   "$",   "(a)",   "[ab]",
+        "(?i)", "(?x)", " ",   "#", "(?#)", "\\E", "\\Q",        "\\K", "\\w", "\\x61", "(*ACCEPT)",
+    };
+    Random random = {1};
+    Buffer text = {0};
+    size_t passed = 0;
+    for (int round = 0; round < 4000; round++) {
+        buffer_reset(&text);
+        for (uint64_t count = 1 + random_below(&random, 5); count > 0; count--) {
+            buffer_format(&text, "%s", pieces[random_below(&random, COUNT_OF(pieces))]);
+        }
+        const Rule rule = {"", text.data, "X", round % 2 ? "example.de" : ""};
+        if (canon_rules_resolve(&(CanonRules){.rules = &rule, .rule_count = 1}, &(Error){0}) !=
+            STATUS_OK) {
+            continue;
+        }
+        use_rule(rule);
+        for (int each = 0; each < 20; each++) {
+            char url[LONGEST];
+            const size_t size =
+                SCAN_SHORTEST_URL + random_below(&random, LONGEST - SCAN_SHORTEST_URL);
+            write_plain_url(url, size);
+            for (size_t at = size - random_below(&random, 10); at < size; at++) {
+                url[at] = "aabb/.A]"[random_below(&random, 8)];
+            }
+            passed += passes((Slice){url, size});
+        }
+    }
+    cr_assert_gt(passed, 5000);
+    buffer_free(&text);
+}
+
 Test(precheck, reads_nothing_outside_a_url) {
     const size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
     char *pages = mmap(NULL, 3 * page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -158,7 +209,7 @@ Test(precheck, reads_nothing_outside_a_url) {
         char *const places[] = {pages + page_size, pages + 2 * page_size - size};
         for (size_t i = 0; i < COUNT_OF(places); i++) {
             write_plain_url(places[i], size);
-            cr_assert_eq(passes((Slice){places[i], size}), size >= 23);
+            cr_assert_eq(passes((Slice){places[i], size}), size >= SCAN_SHORTEST_URL);
             if (size > 0) {
                 places[i][size - 1] = '%';
                 cr_assert_not(passes((Slice){places[i], size}));

@@ -99,9 +99,8 @@ static const char *check_variant(Properties *properties, const Canonicalizer *ca
         !slice_equals(result.key, other.key)) {
         return "the fast path agrees with the full parser";
     }
-    bool is_own_key = false;
-    canonicalize_precheck(canonicalizer, &uri, 1, &is_own_key);
-    if (is_own_key && (status != STATUS_OK || !slice_equals(result.key, uri))) {
+    if (canonicalize_precheck(canonicalizer, &uri, 1) &&
+        (status != STATUS_OK || result.hit_limit || !slice_equals(result.key, uri))) {
         return "a URI that passes the pre-check is its own key";
     }
     if (status != STATUS_OK) {

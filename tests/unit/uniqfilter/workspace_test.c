@@ -6,12 +6,12 @@
 #include "base/random.h"
 #include "uniqfilter/workspace.h"
 
-enum { COUNT = 3 * HASH_EACH_MAX + 7, SEED = 5 };
+enum { COUNT = 12 * HASH_EACH_MAX + 7, SEED = 5 };
 
 static void fill_with_every_kind(Slice *inputs) {
-    static const char *const starts[] = {"https://a.org/",   "https://a.org/%20",
-                                         "HTTP://A.org:80/", "https://a.org/%7e",
-                                         "http://[",         "https://a.org/#"};
+    static const char *const starts[] = {
+        "https://a.org/", "https://a.org/%20", "HTTP://A.org:80/", "https://a.org/%7e",
+        "http://[",       "https://a.org/#",   "https://b.a.org/1"};
     static char texts[COUNT][300];
     Random random = {1};
     for (int i = 0; i < COUNT; i++) {
@@ -55,5 +55,7 @@ Test(workspace, hashes_each_uri_as_its_key) {
         expect_hashes_of_keys((CanonRules){.profile = profile}, false);
     }
     expect_hashes_of_keys((CanonRules){.keep_fragment = true}, false);
+    const Rule rule = {"", "/10.*", "/", "b.a.org"};
+    expect_hashes_of_keys((CanonRules){.rules = &rule, .rule_count = 1}, false);
     expect_hashes_of_keys((CanonRules){0}, true);
 }
