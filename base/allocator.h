@@ -16,7 +16,8 @@ struct Allocator {
 };
 
 // Takes large blocks from the kernel, on huge pages where it allows them, and faults them in at
-// once: memory that was granted is really there, and no later call pays for it.
+// once: memory that was granted is really there, and no later call pays for it. They go back to the
+// kernel as soon as they are released.
 Allocator system_allocator(void);
 
 static inline void *allocator_allocate(Allocator *allocator, size_t size) {

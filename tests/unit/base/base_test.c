@@ -1,5 +1,6 @@
 // The small utilities that every layer uses.
 #include <criterion/criterion.h>
+#include <sys/mman.h>
 
 #include "base/arena.h"
 #include "base/budget.h"
@@ -107,5 +108,30 @@ Test(host_port, operators_write_a_host_and_brackets_but_redis_need_not) {
             cr_assert_str_eq(address.host, cases[i].host);
             cr_assert_eq(host_port_number(&address), 6379);
         }
+    }
+}
+
+static bool is_mapped(void *page) {
+    return mincore(page, 1, &(unsigned char){0}) == 0;
+}
+
+Test(allocator, a_block_of_a_shards_size_goes_back_to_the_system_and_spares_its_neighbours) {
+    enum { COUNT = 8, SIZE = 700001 };
+    Allocator allocator = system_allocator();
+    char *blocks[COUNT] = {0};
+    // The second round replaces blocks, as growth does.
+    for (size_t i = 0; i < 2 * (size_t)COUNT; i++) {
+        char *old = blocks[i % COUNT];
+        char *block = blocks[i % COUNT] = allocator_allocate(&allocator, SIZE + i);
+        cr_assert(block && block[0] == 0 && memcmp(block, block + 1, SIZE + i - 1) == 0);
+        memset(block, (int)i + 1, SIZE + i);
+        if (old) {
+            cr_assert(is_mapped(old) && old[0] == old[SIZE - 1] && old[0] == (int)i + 1 - COUNT);
+            allocator_release(&allocator, old, SIZE + i - COUNT);
+            cr_assert_not(is_mapped(old));
+        }
+    }
+    for (size_t i = 0; i < COUNT; i++) {
+        allocator_release(&allocator, blocks[i], SIZE + COUNT + i);
     }
 }
