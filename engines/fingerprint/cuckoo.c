@@ -43,18 +43,22 @@ void cuckoo_release(Cuckoo *table, Allocator *allocator) {
 
 // ---- Slots
 
-// The lowest code that is scaled to a bucket.
-static uint64_t first_code(const Cuckoo *table, uint32_t bucket) {
-    const __uint128_t scaled = (__uint128_t)bucket * (table->code_mask + 1);
-    return (uint64_t)((scaled + table->bucket_count - 1) / table->bucket_count);
+// The lowest code that is scaled to a bucket, or one just below it. The difference is far less than
+// the room that a slot's bits leave beyond a bucket's codes, and is 0 if they leave none.
+static inline uint64_t first_code(const Cuckoo *table, uint32_t bucket) {
+    return (UINT64_C(1) << 63) / table->bucket_count * bucket >> (table->depth - 2);
 }
 
 // A bucket's codes are consecutive, and too few for two of them to end in the same bits.
-ALWAYS_INLINE CuckooEntry read_slot(const Cuckoo *table, CuckooSlot slot, uint64_t first) {
+ALWAYS_INLINE uint64_t read_code(const Cuckoo *table, CuckooSlot slot, uint64_t first) {
     const uint8_t *line = cuckoo_line(table, slot.bucket);
     const uint64_t ending = cuckoo_rest(table, line, slot.index) << 8 | line[1 + slot.index];
-    return (CuckooEntry){first + ((ending - first) & (table->rest_mask << 8 | 0xff)),
-                         cuckoo_extra(table, slot), cuckoo_time(table, slot)};
+    return first + ((ending - first) & (table->rest_mask << 8 | 0xff));
+}
+
+ALWAYS_INLINE CuckooEntry read_slot(const Cuckoo *table, CuckooSlot slot, uint64_t first) {
+    return (CuckooEntry){read_code(table, slot, first), cuckoo_extra(table, slot),
+                         cuckoo_time(table, slot)};
 }
 
 static inline void write_slot(const Cuckoo *table, CuckooSlot slot, CuckooEntry entry) {
@@ -85,24 +89,26 @@ void cuckoo_set_time(Cuckoo *table, CuckooSlot slot, uint32_t time) {
 
 // ---- Inserting and removing
 
+void cuckoo_prefetch_moves(const Cuckoo *table, const CuckooProbe *probe) {
+    enum { LIKELY_TRIES = 4 }; // One of so many entries can nearly always move.
+    const uint64_t first = first_code(table, probe->buckets[0]);
+    for (uint32_t i = 0; i < LIKELY_TRIES; i++) {
+        const uint64_t code = read_code(table, (CuckooSlot){probe->buckets[0], i}, first);
+        __builtin_prefetch(
+            cuckoo_line(table, cuckoo_bucket_of(table, cuckoo_other_code(table, code))));
+    }
+}
+
 // Puts `entry` in its full bucket, in place of one whose other bucket has room.
 static bool displace_one(const Cuckoo *table, CuckooEntry entry) {
-    enum { TOGETHER = 4 }; // Their cache misses overlap, and one of them nearly always has room.
     const uint32_t bucket = cuckoo_bucket_of(table, entry.code);
     const uint64_t first = first_code(table, bucket);
-    for (uint32_t start = 0; start < table->slots; start += TOGETHER) {
-        const uint32_t count = MIN(TOGETHER, table->slots - start);
-        CuckooEntry moved[TOGETHER];
-        for (uint32_t i = 0; i < count; i++) {
-            moved[i] = read_slot(table, (CuckooSlot){bucket, start + i}, first);
-            moved[i].code = cuckoo_other_code(table, moved[i].code);
-            __builtin_prefetch(cuckoo_line(table, cuckoo_bucket_of(table, moved[i].code)));
-        }
-        for (uint32_t i = 0; i < count; i++) {
-            if (cuckoo_append(table, cuckoo_bucket_of(table, moved[i].code), moved[i])) {
-                write_slot(table, (CuckooSlot){bucket, start + i}, entry);
-                return true;
-            }
+    for (uint32_t index = 0; index < table->slots; index++) {
+        CuckooEntry moved = read_slot(table, (CuckooSlot){bucket, index}, first);
+        moved.code = cuckoo_other_code(table, moved.code);
+        if (cuckoo_append(table, cuckoo_bucket_of(table, moved.code), moved)) {
+            write_slot(table, (CuckooSlot){bucket, index}, entry);
+            return true;
         }
     }
     return false;
@@ -171,34 +177,101 @@ uint32_t cuckoo_remove_before(Cuckoo *table, uint32_t time) {
 
 // ---- Whole tables
 
-// The shapes come by value, so that the compiler knows that no write to a bucket changes them.
-ALWAYS_INLINE bool copy_entries(Cuckoo from, Cuckoo shape, bool splits, Cuckoo *to) {
-    uint32_t appended[2] = {0};
-    for (uint32_t bucket = 0; bucket < from.bucket_count; bucket++) {
+// Tables are copied a chunk at a time, in loops that are short enough to keep all in registers.
+// Shapes come by value, so that the compiler knows that no write to a bucket changes them.
+enum { CHUNK_BUCKETS = 16 };
+
+typedef struct {
+    size_t count;
+    CuckooEntry entries[CHUNK_BUCKETS * CUCKOO_MAX_SLOTS];
+} Chunk;
+
+// Reads unused slots too, and writes over them, since a loop up to each count would be
+// mispredicted.
+ALWAYS_INLINE void read_shaped(Cuckoo from, uint32_t start, Chunk *chunk) {
+    size_t count = 0;
+    const uint32_t end = MIN(start + CHUNK_BUCKETS, from.bucket_count);
+    for (uint32_t bucket = start; bucket < end; bucket++) {
+        __builtin_prefetch(cuckoo_line(&from, MIN(bucket + 2 * CHUNK_BUCKETS, from.bucket_count)));
         const uint64_t first = first_code(&from, bucket);
-        const uint32_t used = *cuckoo_line(&from, bucket);
-        for (uint32_t index = 0; index < used; index++) {
-            CuckooEntry entry = read_slot(&from, (CuckooSlot){bucket, index}, first);
-            const size_t half = splits ? cuckoo_hash(&from, entry).high >> (64 - shape.depth) : 0;
-            shape.memory = splits ? to[half].memory : shape.memory;
-            entry.code &= shape.code_mask;
-            if (cuckoo_append(&shape, cuckoo_bucket_of(&shape, entry.code), entry)) {
-                appended[half]++;
-            } else if (!cuckoo_insert(&to[half],
-                                      (CuckooEntry){entry.code, entry.extra, entry.time})) {
-                return false;
-            }
+        for (uint32_t index = 0; index < from.slots; index++) {
+            chunk->entries[count + index] = read_slot(&from, (CuckooSlot){bucket, index}, first);
+        }
+        count += *cuckoo_line(&from, bucket);
+    }
+    chunk->count = count;
+}
+
+// Leaves in the chunk the entries whose bucket is full, and returns how many others there were.
+ALWAYS_INLINE uint32_t append_shaped(Cuckoo to, Chunk *chunk) {
+    const size_t count = chunk->count;
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!cuckoo_append(&to, cuckoo_bucket_of(&to, chunk->entries[i].code), chunk->entries[i])) {
+            chunk->entries[left++] = chunk->entries[i];
         }
     }
-    for (size_t half = 0; half <= splits; half++) {
-        to[half].count += appended[half];
+    chunk->count = left;
+    return (uint32_t)(count - left);
+}
+
+// Lets the compiler make a loop for the usual table, which has no side array.
+static inline Cuckoo known_to_be_plain(Cuckoo table) {
+    table.keeps_times = false;
+    table.extra_bits = 0;
+    return table;
+}
+
+__attribute__((noinline)) static void read_chunk(const Cuckoo *from, uint32_t start, Chunk *chunk) {
+    if (from->side_bytes > 0) {
+        read_shaped(*from, start, chunk);
+    } else {
+        read_shaped(known_to_be_plain(*from), start, chunk);
+    }
+}
+
+static bool write_chunk(Cuckoo *to, Chunk *chunk) {
+    to->count += to->side_bytes > 0 ? append_shaped(*to, chunk)
+                                    : append_shaped(known_to_be_plain(*to), chunk);
+    for (size_t i = 0; i < chunk->count; i++) {
+        // The codes of a table that splits are a bit longer.
+        chunk->entries[i].code &= to->code_mask;
+        if (!cuckoo_insert(to, chunk->entries[i])) {
+            return false;
+        }
     }
     return true;
 }
 
+// Moves to `upper` the entries that belong to the upper half of the table's hashes.
+static void split_chunk(Cuckoo from, Chunk *lower, Chunk *upper) {
+    const size_t count = lower->count;
+    size_t moved = 0;
+    for (size_t i = 0; i < count; i++) {
+        const size_t is_upper = cuckoo_hash(&from, lower->entries[i]).high >> (63 - from.depth);
+        upper->entries[moved] = lower->entries[i];
+        lower->entries[i - moved] = lower->entries[i];
+        moved += is_upper;
+    }
+    lower->count = count - moved;
+    upper->count = moved;
+}
+
 bool cuckoo_copy_entries(const Cuckoo *from, Cuckoo *to) {
-    return to->depth > from->depth ? copy_entries(*from, *to, true, to)
-                                   : copy_entries(*from, *to, false, to);
+    const size_t table_count = to->depth > from->depth ? 2 : 1;
+    for (uint32_t start = 0; start < from->bucket_count; start += CHUNK_BUCKETS) {
+        Chunk chunks[2];
+        read_chunk(from, start, &chunks[0]);
+        if (table_count == 2) {
+            split_chunk(*from, &chunks[0], &chunks[1]);
+        }
+        for (size_t i = 0; i < table_count; i++) {
+            if (!write_chunk(&to[i], &chunks[i])) {
+                return false;
+            }
+        }
+    }
+    return true;
 }
 
 static bool is_bucket_sound(const Cuckoo *table, uint32_t bucket, uint32_t latest) {

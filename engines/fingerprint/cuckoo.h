@@ -102,7 +102,9 @@ static inline uint64_t cuckoo_other_code(const Cuckoo *table, uint64_t code) {
 
 // The hash that cuckoo_entry was given, with zeros for the bits that the table does not keep.
 static inline Hash cuckoo_hash(const Cuckoo *table, CuckooEntry entry) {
-    const uint64_t first = entry.code & 1 ? cuckoo_other_code(table, entry.code) : entry.code;
+    // Without a branch, since either code is as likely.
+    const uint64_t difference = cuckoo_other_code(table, entry.code) ^ entry.code;
+    const uint64_t first = entry.code ^ (difference & -(entry.code & 1));
     return (Hash){table->extra_bits ? entry.extra << (64 - table->extra_bits) : 0, first >> 1};
 }
 
@@ -192,6 +194,9 @@ ALWAYS_INLINE void cuckoo_prefetch(const Cuckoo *table, const CuckooProbe *probe
         }
     }
 }
+
+// Prefetches what cuckoo_insert will most likely need if both of the probe's buckets are full.
+void cuckoo_prefetch_moves(const Cuckoo *table, const CuckooProbe *probe);
 
 ALWAYS_INLINE bool cuckoo_find(const Cuckoo *table, const CuckooProbe *probe, CuckooSlot *slot) {
     // One mask for both buckets, so that no branch depends on which of them holds it.

@@ -1,34 +1,13 @@
-// Running a batch of hashes through a fingerprint engine.
+// A fingerprint engine's operations.
 #include "engines/fingerprint/fingerprint_engine.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "engines/fingerprint/run.h"
 #include "engines/fingerprint/sizing.h"
 #include "engines/fingerprint/stored.h"
-
-enum { MAX_STRIPES = 1 << STRIPE_BITS, PREFETCH_AHEAD = 16 };
-
-// Every operation reads a hash's time, which is 0 if it is absent, and may give it another.
-typedef enum {
-    ACTION_READ,
-    ACTION_ADD,    // Now, unless it is seen.
-    ACTION_RAISE,  // The given time, unless it has a later one.
-    ACTION_LOWER,  // The given time, unless it has an earlier one.
-    ACTION_REMOVE, // 0, if it is seen.
-} Action;
-
-typedef struct {
-    Action action;
-    uint8_t if_seen; // The verdict.
-    uint32_t seen_from;
-    const Hash *hashes;
-    const uint32_t *times; // NULL means now.
-    uint32_t *old_times;   // May be NULL.
-    uint8_t *verdicts;
-    int64_t count_change;
-} Run;
 
 // The earliest time that is at most `age` seconds ago, and within the window.
 static uint32_t earliest_within(const FingerprintEngine *engine, uint64_t age) {
@@ -36,137 +15,6 @@ static uint32_t earliest_within(const FingerprintEngine *engine, uint64_t age) {
     const uint64_t least = MIN(age ? age : UINT64_MAX, window ? window : UINT64_MAX);
     return least < engine->now ? engine->now - (uint32_t)least : 1;
 }
-
-static inline uint32_t new_time(const FingerprintEngine *engine, const Run *run, size_t i,
-                                uint32_t time) {
-    const uint32_t given = run->times ? MIN(run->times[i], engine->now) : engine->now;
-    switch (run->action) {
-    case ACTION_ADD:
-        return time >= run->seen_from ? time : given;
-    case ACTION_RAISE:
-        return given >= engine->kept_from ? MAX(time, given) : time;
-    case ACTION_LOWER:
-        return MIN(time, given);
-    case ACTION_REMOVE:
-        return time >= run->seen_from ? 0 : time;
-    default:
-        return time;
-    }
-}
-
-static inline void count_entry(const FingerprintEngine *engine, Stripe *stripe, Run *run,
-                               uint32_t time, int64_t change) {
-    if (time >= engine->kept_from) {
-        run->count_change += change;
-        if (engine->step_seconds > 0) {
-            *step_count(engine, stripe, time) += (uint64_t)change;
-        }
-    }
-}
-
-// A hash whose buckets are on their way to the cache.
-typedef struct {
-    Shard *shard;
-    CuckooProbe probe;
-} Located;
-
-ALWAYS_INLINE void locate(const FingerprintEngine *engine, const Stripe *stripe, Hash hash,
-                          Located *located) {
-    Shard *shard = shard_in(engine, stripe, hash.high);
-    const CuckooProbe probe = cuckoo_probe(&shard->table, cuckoo_entry(&shard->table, hash, 0));
-    cuckoo_prefetch(&shard->table, &probe);
-    *located = (Located){shard, probe};
-}
-
-// Returns whether a shard grew, so that what has been located is out of date.
-ALWAYS_INLINE bool visit(FingerprintEngine *engine, Stripe *stripe, Run *run, size_t i,
-                         const Located *located) {
-    Shard *shard = located->shard;
-    Cuckoo *table = &shard->table;
-    CuckooSlot slot = {0};
-    const bool is_there = cuckoo_find(table, &located->probe, &slot);
-    const uint32_t before = is_there ? cuckoo_time(table, slot) : 0;
-    uint32_t after = new_time(engine, run, i, before);
-    run->verdicts[i] = before >= run->seen_from ? run->if_seen : VERDICT_NEW;
-    if (run->old_times) {
-        run->old_times[i] = before;
-    }
-    if (after == before) {
-        return false;
-    }
-    if (shard->unsaved) {
-        snapshot_log_change(engine, shard, run->hashes[i], before);
-    }
-    bool has_grown = false;
-    if (after == 0) {
-        cuckoo_remove(table, slot);
-    } else if (is_there) {
-        cuckoo_set_time(table, slot, after);
-        shard->earliest = MIN(shard->earliest, after);
-    } else if (table->count < table->limit && cuckoo_place(table, &located->probe, after)) {
-        shard->earliest = MIN(shard->earliest, after);
-    } else if (!stripe_insert(engine, stripe, run->hashes[i], after, &has_grown)) {
-        run->verdicts[i] = VERDICT_FULL;
-        after = 0;
-    }
-    count_entry(engine, stripe, run, before, -1);
-    count_entry(engine, stripe, run, after, 1);
-    return has_grown;
-}
-
-ALWAYS_INLINE void visit_stripe(FingerprintEngine *engine, Stripe *stripe, Run *run,
-                                const uint16_t *members, size_t count) {
-    Located ring[PREFETCH_AHEAD];
-    for (size_t i = 0, next = 0; i < count; i++) {
-        for (; next < count && next < i + PREFETCH_AHEAD; next++) {
-            locate(engine, stripe, run->hashes[members[next]], &ring[next % PREFETCH_AHEAD]);
-        }
-        if (visit(engine, stripe, run, members[i], &ring[i % PREFETCH_AHEAD])) {
-            next = i + 1;
-        }
-    }
-}
-
-// Takes up to RUN_MAX hashes. They are sorted by stripe, and keep their order within each.
-static void perform(FingerprintEngine *engine, Run run, size_t count) {
-    uint16_t starts[MAX_STRIPES + 2] = {0};
-    uint16_t members[RUN_MAX];
-    uint32_t waiting = 0;
-    uint8_t stripes[RUN_MAX];
-    for (size_t i = 0; i < count; i++) {
-        stripes[i] =
-            (uint8_t)bits_between(run.hashes[i].high, engine->partition_bits, engine->stripe_depth);
-    }
-    for (size_t i = 0; i < count; i++) {
-        const size_t stripe = stripes[i];
-        starts[stripe + 2]++;
-        waiting |= 1U << stripe;
-    }
-    for (size_t stripe = 2; stripe < COUNT_OF(starts); stripe++) {
-        starts[stripe] += starts[stripe - 1];
-    }
-    for (size_t i = 0; i < count; i++) {
-        members[starts[stripes[i] + 1]++] = (uint16_t)i;
-    }
-    // The first round passes over the stripes that other threads hold.
-    for (bool may_wait = false; waiting != 0; may_wait = true) {
-        for (uint32_t left = waiting; left != 0; left &= left - 1) {
-            const int index = __builtin_ctz(left);
-            Stripe *stripe = &engine->stripes[index];
-            if ((may_wait ? pthread_mutex_lock : pthread_mutex_trylock)(&stripe->mutex) == 0) {
-                visit_stripe(engine, stripe, &run, members + starts[index],
-                             (size_t)(starts[index + 1] - starts[index]));
-                pthread_mutex_unlock(&stripe->mutex);
-                waiting &= ~(1U << index);
-            }
-        }
-    }
-    if (run.count_change != 0) {
-        engine->count += (uint64_t)run.count_change;
-    }
-}
-
-// ---- The operations
 
 static void apply_timed(Engine *base, Operation operation, const Hash *hashes, size_t count,
                         const Timing *timing, uint8_t *verdicts) {
@@ -182,7 +30,7 @@ static void apply_timed(Engine *base, Operation operation, const Hash *hashes, s
         .old_times = timing->old_times,
         .verdicts = verdicts,
     };
-    perform(engine, run, count);
+    fingerprint_perform(engine, run, count);
 }
 
 static void contains(Engine *base, const Hash *hashes, size_t count, uint8_t *verdicts) {
@@ -217,7 +65,7 @@ static void set_times(Engine *base, Action action, const Hash *hashes, const uin
         uint8_t verdicts[RUN_MAX];
         const Run run = {action, .hashes = hashes + done, .times = times ? times + done : NULL,
                          .verdicts = verdicts};
-        perform((FingerprintEngine *)base, run, MIN(RUN_MAX, count - done));
+        fingerprint_perform((FingerprintEngine *)base, run, MIN(RUN_MAX, count - done));
     }
 }
 
@@ -242,7 +90,7 @@ static bool remove_each(Engine *base, const Hash *hashes, size_t count, uint8_t 
                          hashes + done,
                          .old_times = times ? times + done : NULL,
                          .verdicts = verdicts + done};
-        perform(engine, run, MIN(RUN_MAX, count - done));
+        fingerprint_perform(engine, run, MIN(RUN_MAX, count - done));
     }
     for (size_t i = 0, removed = 0; times && i < count; i++) {
         if (verdicts[i] == VERDICT_FORGOTTEN) {

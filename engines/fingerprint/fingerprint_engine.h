@@ -26,7 +26,7 @@ enum {
 typedef struct ShardAtSnapshot ShardAtSnapshot;
 
 typedef struct {
-    Cuckoo table;
+    _Alignas(CACHE_LINE_BYTES) Cuckoo table;
     uint64_t start;           // The lowest Hash.high that it holds, without a partition's bits.
     uint32_t earliest;        // No entry has an earlier time.
     ShardAtSnapshot *unsaved; // Set while a snapshot has yet to copy it.
@@ -92,7 +92,7 @@ static inline uint64_t *step_count(const FingerprintEngine *engine, Stripe *stri
     return &stripe->count_by_step[time / engine->step_seconds % EXPIRY_RING];
 }
 
-// ---- shards.c. Functions that take a stripe need its lock.
+// ---- shards.c
 
 // An engine with no shards yet. Either returns NULL when out of memory.
 FingerprintEngine *fingerprint_create_bare(const EngineConfig *config, uint32_t partition_bits,
@@ -109,9 +109,9 @@ bool fingerprint_adopt(FingerprintEngine *engine, Cuckoo table, uint64_t start);
 // The shards in order of their hashes. Pass NULL for the first; NULL follows the last.
 Shard *fingerprint_next_shard(const FingerprintEngine *engine, const Shard *shard);
 
-// Inserts a hash that is not there, growing its shard if it must. Returns false when out of memory.
-bool stripe_insert(FingerprintEngine *engine, Stripe *stripe, Hash hash, uint32_t time,
-                   bool *has_grown);
+// Inserts a hash that is not there, growing its shard if it must. Needs the lock of its stripe.
+// Returns false when out of memory.
+bool fingerprint_insert(FingerprintEngine *engine, Hash hash, uint32_t time);
 
 // ---- snapshot.c. The first two need the shard's lock, and a shard that is `unsaved`.
 

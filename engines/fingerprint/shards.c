@@ -79,7 +79,8 @@ static void empty_stripe(FingerprintEngine *engine, Stripe *stripe) {
 
 // Takes the table's memory even if it fails.
 static Shard *add_shard(FingerprintEngine *engine, Stripe *stripe, Cuckoo table, uint64_t start) {
-    Shard *shard = deepen(engine, stripe, table.depth) ? malloc(sizeof *shard) : NULL;
+    Shard *shard =
+        deepen(engine, stripe, table.depth) ? aligned_alloc(CACHE_LINE_BYTES, sizeof *shard) : NULL;
     if (!shard) {
         cuckoo_release(&table, engine->allocator);
         return NULL;
@@ -119,7 +120,7 @@ FingerprintEngine *fingerprint_create_bare(const EngineConfig *config, uint32_t 
         return NULL;
     }
     for (size_t i = 0; i < stripe_count(engine); i++) {
-        engine->stripes[i] = (Stripe){.mutex = PTHREAD_MUTEX_INITIALIZER};
+        engine->stripes[i] = (Stripe){.mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
     }
     fingerprint_advance(&engine->base, now);
     return engine;
@@ -280,8 +281,8 @@ static bool grow(FingerprintEngine *engine, Stripe *stripe, Shard *shard) {
     return true;
 }
 
-bool stripe_insert(FingerprintEngine *engine, Stripe *stripe, Hash hash, uint32_t time,
-                   bool *has_grown) {
+bool fingerprint_insert(FingerprintEngine *engine, Hash hash, uint32_t time) {
+    Stripe *stripe = stripe_of(engine, hash.high);
     for (;;) {
         Shard *shard = shard_in(engine, stripe, hash.high);
         Cuckoo *table = &shard->table;
@@ -291,9 +292,7 @@ bool stripe_insert(FingerprintEngine *engine, Stripe *stripe, Hash hash, uint32_
         }
         if (shard->earliest < engine->kept_from) {
             shard->earliest = cuckoo_remove_before(table, engine->kept_from);
-        } else if (grow(engine, stripe, shard)) {
-            *has_grown = true;
-        } else {
+        } else if (!grow(engine, stripe, shard)) {
             return false;
         }
     }

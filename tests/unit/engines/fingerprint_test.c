@@ -245,3 +245,33 @@ Test(fingerprint, a_stored_table_that_holds_a_hash_twice_is_refused) {
     buffer_free(&blocks.bytes);
     seen_set_destroy(set);
 }
+
+// A replica must refuse the same hashes as its master, whatever it postpones within a batch.
+Test(fingerprint, a_batch_is_answered_as_if_its_hashes_came_one_by_one) {
+    allocator = system_allocator();
+    Budget budgets[2];
+    SeenSet *sets[2];
+    for (size_t i = 0; i < 2; i++) {
+        budget_init(&budgets[i], &allocator, 600 * KIB);
+        sets[i] = create(50000, 64, &budgets[i].allocator);
+    }
+    size_t refused = 0;
+    for (uint64_t first = 0; first < 40000; first += RUN_MAX / 2) {
+        Hash hashes[RUN_MAX];
+        uint8_t verdicts[RUN_MAX];
+        for (size_t i = 0; i < RUN_MAX; i++) {
+            // Each comes twice, and all go to one stripe.
+            make_hashes(first + i % 2 + i / 4 * 2, 1, &hashes[i]);
+            hashes[i].high >>= 5;
+        }
+        seen_set_mark(sets[0], OPERATION_ADD, hashes, RUN_MAX, verdicts);
+        for (size_t i = 0; i < RUN_MAX; i++) {
+            REQUIRE(verdicts[i] == ask(sets[1], OPERATION_ADD, hashes[i]), "hash %zu", i);
+            refused += verdicts[i] == VERDICT_FULL;
+        }
+        cr_assert_eq(bytes_of(sets[0]), bytes_of(sets[1]));
+    }
+    cr_assert_gt(refused, 0, "the memory was not tight");
+    seen_set_destroy(sets[0]);
+    seen_set_destroy(sets[1]);
+}
