@@ -166,6 +166,10 @@ def test_the_installed_proto_compiles_alone(prefix):
     output_of("protoc", "-o/dev/null", "alreadyseen/v1/alreadyseen.proto", cwd=prefix / "include")
 
 
+def test_the_unit_lets_patterns_be_compiled_to_machine_code(unit):
+    assert "MemoryDenyWriteExecute=no" in unit.read_text().splitlines()
+
+
 @needs("systemd-analyze")
 def test_the_unit_is_valid_and_hardened(unit):
     verify = ("systemd-analyze", "verify", "--man=no", unit)
