@@ -18,7 +18,7 @@ enum {
     HOST_BYTES = 104, // A longer one is known by its end.
     // The stride doubles when the period's URLs would give more samples than this.
     MOST_SAMPLES = 4096,
-    MOST_STRIDE_BITS = 10,
+    MOST_STRIDE_BITS = 30,
 };
 
 typedef struct {
@@ -47,6 +47,8 @@ static HostSketches *exchange(HostCounter *counter, HostSketches *sketches) {
     HostSketches *old = counter->sketches;
     counter->sketches = sketches;
     counter->stride_bits = 0;
+    counter->period_end_ms = 0;
+    counter->is_unsaved |= old != NULL;
     pthread_mutex_unlock(&counter->mutex);
     return old;
 }
@@ -64,22 +66,21 @@ void host_counter_move(HostCounter *to, HostCounter *from) {
     free(exchange(to, exchange(from, NULL)));
 }
 
-// Needs the mutex. Returns whether a new period has begun.
-static bool advance(HostCounter *counter, int64_t now_ms) {
+// Begins a new period if one is due. Needs the mutex.
+static void advance(HostCounter *counter, int64_t now_ms) {
     HostSketches *sketches = counter->sketches;
     const int64_t periods = (now_ms - sketches->period_start_ms) / HOST_PERIOD_MS;
-    if (periods <= 0) {
-        return false;
-    }
-    sketches->previous = sketches->current;
-    memset(&sketches->current, 0, sizeof(HostSketch));
-    if (periods > 1) {
+    if (periods > 0) {
         sketches->previous = sketches->current;
+        memset(&sketches->current, 0, sizeof(HostSketch));
+        if (periods > 1) {
+            sketches->previous = sketches->current;
+        }
+        sketches->period_start_ms += periods * HOST_PERIOD_MS;
+        sketches->since_ms = sketches->period_start_ms - HOST_PERIOD_MS;
+        counter->stride_bits = 0;
     }
-    sketches->period_start_ms += periods * HOST_PERIOD_MS;
-    sketches->since_ms = sketches->period_start_ms - HOST_PERIOD_MS;
-    counter->stride_bits = 0;
-    return true;
+    counter->period_end_ms = sketches->period_start_ms + HOST_PERIOD_MS;
 }
 
 // ---- Counting
@@ -125,8 +126,8 @@ static void add_sample(HostCounter *counter, Slice host, Hash hash, uint64_t wei
         counter->sketches->since_ms = counter->sketches->period_start_ms = now_ms;
     }
     if (counter->sketches) {
-        // The last period's stride would make one URL of a quiet one look like hundreds.
-        weight = advance(counter, now_ms) ? 1 : weight;
+        advance(counter, now_ms);
+        counter->is_unsaved = true;
         HostSketch *sketch = &counter->sketches->current;
         sketch->total += weight;
         if (host.size > 0) {
@@ -140,19 +141,81 @@ static void add_sample(HostCounter *counter, Slice host, Hash hash, uint64_t wei
     pthread_mutex_unlock(&counter->mutex);
 }
 
+// The last period's stride would miss most of a quiet one, and make one URL look like thousands.
+static size_t stride_at(HostCounter *counter, int64_t now_ms) {
+    return now_ms < counter->period_end_ms ? (size_t)1 << counter->stride_bits : 1;
+}
+
 // Takes one input at random from each stride, so the inputs in between cost nothing.
 void host_counter_add(HostCounter *counter, const Definition *definition, const Batch *batch,
                       Workspace *workspace, Clock *clock) {
-    int64_t now_ms = INT64_MIN;
+    const int64_t now_ms = clock_monotonic_ms(clock);
     for (size_t start = 0, stride; start < batch->count; start += stride) {
-        stride = (size_t)1 << atomic_load_explicit(&counter->stride_bits, memory_order_relaxed);
+        stride = stride_at(counter, now_ms);
         const size_t index = start + (random_next(&workspace->random) & (stride - 1));
         if (index < batch->count && workspace->verdicts[index] == VERDICT_NEW) {
-            now_ms = now_ms == INT64_MIN ? clock_monotonic_ms(clock) : now_ms;
             const Slice host = host_of(definition, batch, index, workspace);
             add_sample(counter, host, hash_of(host, definition->spec.hash_seed), stride, now_ms);
         }
     }
+}
+
+// ---- Saving
+
+static void sketch_encode(const HostSketch *sketch, Buffer *out) {
+    encode_u64(out, sketch->total);
+    for (const HostBucket *bucket = sketch->buckets; bucket < sketch->buckets + BUCKETS; bucket++) {
+        for (size_t slot = 0; slot < BUCKET_SLOTS && bucket->counts[slot] > 0; slot++) {
+            encode_u64(out, bucket->counts[slot]);
+            encode_slice(out, slice_of(bucket->hosts[slot]));
+        }
+    }
+    encode_u64(out, 0);
+}
+
+static void sketch_decode(Decoder *in, uint64_t seed, HostSketch *sketch) {
+    sketch->total = decode_u64(in);
+    for (uint64_t count; (count = decode_u64(in)) > 0;) {
+        const Slice host = decode_slice(in);
+        in->failed |= host.size == 0 || host.size >= HOST_BYTES;
+        if (!in->failed) {
+            sketch_add(sketch, host, hash_of(host, seed), count);
+        }
+    }
+}
+
+void host_counter_save(HostCounter *counter, Clock *clock, Buffer *out) {
+    pthread_mutex_lock(&counter->mutex);
+    const HostSketches *sketches = counter->sketches;
+    if (counter->is_unsaved) {
+        const int64_t to_wall_ms = clock_wall_ms(clock) - clock_monotonic_ms(clock);
+        encode_u8(out, sketches != NULL);
+        if (sketches) {
+            encode_u64(out, (uint64_t)(sketches->period_start_ms + to_wall_ms));
+            encode_u32(out, (uint32_t)(sketches->period_start_ms - sketches->since_ms));
+            sketch_encode(&sketches->current, out);
+            sketch_encode(&sketches->previous, out);
+        }
+        counter->is_unsaved = false;
+    }
+    pthread_mutex_unlock(&counter->mutex);
+}
+
+void host_counter_load(HostCounter *counter, const Definition *definition, Clock *clock,
+                       Decoder *in) {
+    HostSketches *sketches = decode_u8(in) ? calloc(1, sizeof *sketches) : NULL;
+    if (!sketches) {
+        return;
+    }
+    const uint64_t now_ms = (uint64_t)clock_wall_ms(clock);
+    const uint64_t start_ms = decode_u64(in);
+    // The clock may have been set back.
+    const uint64_t age_ms = now_ms - MIN(start_ms, now_ms);
+    sketches->period_start_ms = clock_monotonic_ms(clock) - (int64_t)age_ms;
+    sketches->since_ms = sketches->period_start_ms - decode_u32(in);
+    sketch_decode(in, definition->spec.hash_seed, &sketches->current);
+    sketch_decode(in, definition->spec.hash_seed, &sketches->previous);
+    free(decode_finished(in) ? exchange(counter, sketches) : sketches);
 }
 
 // ---- Reporting

@@ -1,5 +1,6 @@
-// Estimates which hosts have lately brought a filter the most new URLs. It is kept in memory only,
-// and knows only the batches of this process. Thread-safe.
+// Estimates which hosts have lately brought a filter the most new URLs. It knows only the batches
+// of this server. Thread-safe. A period takes the mutex for a few thousand URLs each time that its
+// total doubles, so under load most batches only read the counter.
 #pragma once
 
 #include <pthread.h>
@@ -17,8 +18,10 @@ typedef struct HostSketches HostSketches;
 
 // Only `mutex` need be initialized; the rest starts as zero.
 typedef struct {
-    _Atomic uint32_t stride_bits; // One input in 2^stride_bits is looked at.
+    _Atomic uint32_t stride_bits;  // One input in 2^stride_bits is looked at.
+    _Atomic int64_t period_end_ms; // Until when that holds.
     pthread_mutex_t mutex;
+    bool is_unsaved;        // It has changed since host_counter_save.
     HostSketches *sketches; // 64 KiB, from the first new URL on.
 } HostCounter;
 
@@ -35,6 +38,14 @@ void host_counter_add(HostCounter *counter, const Definition *definition, const 
 // The hosts go in `arena`.
 Status host_counter_report(HostCounter *counter, Clock *clock, Arena *arena, HostList *list,
                            Error *error);
+
+// Appends the stored form, which docs/storage.md gives, if anything has changed since the last
+// time.
+void host_counter_save(HostCounter *counter, Clock *clock, Buffer *out);
+
+// Takes those counts in place of its own, as old as the wall clock says. Ignores malformed ones.
+void host_counter_load(HostCounter *counter, const Definition *definition, Clock *clock,
+                       Decoder *in);
 
 // Adds up the entries of each host, and keeps the HOST_LIST_MAX largest, the largest first.
 void host_list_rank(HostList *list);

@@ -34,5 +34,7 @@ typedef struct SiteTable SiteTable;
 SiteTable *site_table_create(Slice list);
 void site_table_destroy(SiteTable *table);
 
+bool site_table_covers(const SiteTable *table, Slice key);
+
 // `hashes` are those of up to BIT_SET_SIZE keys. Changes those whose key is on a forgotten site.
 void site_table_rehash(const SiteTable *table, const Slice *keys, size_t count, Hash *hashes);

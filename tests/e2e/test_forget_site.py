@@ -19,6 +19,11 @@ def create(server, **canonicalization):
 
 
 def assert_forgets(server, site, inside, outside, field="uris"):
+    # Long keys are matched by other code than short ones.
+    inside, outside = (
+        each + [f"{url}{'&' if '?' in url else '?'}{'x' * 40}" for url in each]
+        for each in (inside, outside)
+    )
     inputs = [each.encode() if field == "keys" else each for each in inside + outside]
     server.ask("Add", filter="f", **{field: inputs})
     forget(server, *site, filter="f")
@@ -82,6 +87,43 @@ def test_the_page_at_a_prefix_is_forgotten_whatever_rules_make_of_it(server):
     create(server, rules=[{"name": "lower-case-path"}, {"name": "drop-trailing-slash"}])
     inside = ["http://example.org/Shop/", "http://example.org/shop/?q", "http://example.org/SHOP/1"]
     assert_forgets(server, ["example.org", "/Shop/"], inside, ["http://example.org/shopping"])
+
+
+@pytest.mark.contract
+def test_subdomains_are_forgotten_as_their_own_rules_spell_them(server):
+    rules = [
+        {"name": "lower-case-path", "host": "a.example.org"},
+        {"pattern": "/shop/", "replacement": "/store/", "host": "b.a.example.org"},
+        {"name": "drop-trailing-slash", "host": "c.example.org"},
+        {"pattern": r"d\.example\.org", "replacement": "example.net", "host": "d.example.org"},
+        {"name": "lower-case-path", "host": "notexample.org"},
+    ]
+    create(server, rules=rules)
+    hosts = [f"{label}example.org" for label in ("", "a.", "x.a.", "b.a.", "c.", "d.", "e.")]
+    inside = [f"https://{host}/Shop/{page}" for host in hosts for page in ("", "a-longer-name")]
+    outside = [f"https://{host}/Shopping/a-longer-name" for host in hosts]
+    outside += ["https://example.org/shop/", "https://notexample.org/Shop/"]
+    assert_forgets(server, ["Example.org.", "/Shop/"], inside, outside)
+
+    for verdict in ("NEW", "SEEN"):
+        forget(server, "example.org", "/Shop/", filter="f", request_id="repeated")
+        assert set(server.ask("Add", inside, filter="f")) == {verdict}
+
+
+def test_pages_that_a_rule_leaves_alone_are_forgotten_too(server):
+    create(server, rules=[{"pattern": "/shop/[a-z]+$", "replacement": "/sale"}])
+    inside = ["https://example.org/shop/hats", "https://example.org/shop/12"]
+    assert_forgets(server, ["example.org", "/shop/"], inside, ["https://example.org/about"])
+
+
+def test_removing_a_rule_brings_no_forgotten_page_back(server):
+    page = ["https://example.org/Shop/1"]
+    rules = [pb.Rule(name="lower-case-path")]
+    server.ask("Add", page)
+    server.admin.UpdateFilter(pb.FilterUpdate(add_rules=rules))
+    forget(server, "example.org", "/Shop/")
+    server.admin.UpdateFilter(pb.FilterUpdate(remove_rules=rules))
+    assert server.ask("Contains", page) == ["NEW"]
 
 
 @pytest.mark.contract

@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 
 import pytest
 from calls import assert_refused
@@ -45,6 +46,40 @@ def test_a_tenth_among_100_000_hosts_comes_first(server):
     host, estimate = top(server)[0]
     assert host == "trap.example"
     assert estimate == pytest.approx(11_111, rel=0.2)
+
+
+def test_counts_outlast_a_kill_and_a_stop_and_damage_only_loses_them(serve):
+    server = serve()
+    file = server.data_dir / "filters/default/hosts"
+    server.ask("Add", pages("a.example", 1))
+    deadline = time.monotonic() + 60
+    while not file.exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    server.kill()
+
+    server = serve()
+    server.ask("Add", pages("a.example", 3) + pages("b.example", 1))
+    server.stop()
+    server = serve()
+    assert top(server) == [("a.example", 3), ("b.example", 1)]
+    server.stop()
+
+    file.write_bytes(file.read_bytes().replace(b"a.example", b"c.example"))
+    server = serve()
+    assert top(server) == []
+    assert server.ask("Add", pages("b.example", 1)) == ["SEEN"]
+
+
+def test_a_restart_does_not_bring_back_counts_from_before_a_restore(serve):
+    server = serve()
+    server.admin.Snapshot(pb.SnapshotName(name="empty"))
+    server.ask("Add", pages("a.example", 1))
+    server.stop()
+    server = serve()
+    server.admin.Restore(pb.SnapshotName(filter="default", name="empty"))
+    server.stop()
+    assert top(serve()) == []
 
 
 def test_the_command_shows_shares(server):

@@ -173,6 +173,21 @@ def test_removing_a_rule_makes_no_url_seen_that_was_new(server):
     assert server.ask("Contains", pages[1:]) == ["NEW", "NEW"]
 
 
+def test_a_raw_key_forgets_a_url_unless_that_key_is_another_pages_too(server):
+    english, twice = "https://example.org/en/a", "https://example.org/en/en/a"
+    rule = pb.Rule(pattern="org/en/", replacement="org/")
+    server.ask("Add", [english])
+    update(server, add_rules=[rule])
+    server.ask("Add", [english, twice])
+    keys = [key.encode() for key in server.uniq.Canonicalize(pb.Batch(uris=[english, twice])).keys]
+    assert keys[1] == english.encode()
+
+    # The second key finds what was marked before the rule.
+    assert server.ask("Forget", keys=keys) == ["FORGOTTEN"] * 2
+    assert server.ask("Contains", [english, twice]) == ["NEW", "SEEN"]
+    assert server.ask("Forget", [twice]) == ["FORGOTTEN"]
+
+
 @pytest.fixture
 def fronts(serve, cluster):
     return serve(*cluster.flags, "--shards", 16), serve(*cluster.flags)

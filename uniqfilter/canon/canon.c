@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "uniqfilter/canon/fast_path.h"
+#include "uniqfilter/canon/host.h"
 #include "uniqfilter/canon/profiles.h"
 #include "uniqfilter/canon/rule_list.h"
 #include "uniqfilter/canon/strip_params.h"
@@ -103,6 +104,21 @@ void canonicalizer_destroy(Canonicalizer *canonicalizer) {
         rule_list_destroy(canonicalizer->rule_list);
         free(canonicalizer);
     }
+}
+
+void canonicalizer_list_rule_hosts(const Canonicalizer *canonicalizer, Slice domain,
+                                   Buffer *hosts) {
+    Buffer scratch = {0};
+    Buffer suffix = {0};
+    text_append(&suffix, SLICE("."));
+    // What cannot be a rule's host is above none.
+    if (canonicalizer->rule_list &&
+        !host_append_typed(canonicalizer->idna, domain, &scratch, &suffix)) {
+        rule_list_hosts(canonicalizer->rule_list, buffer_slice(&suffix), hosts);
+    }
+    hosts->failed |= scratch.failed || suffix.failed;
+    buffer_free(&scratch);
+    buffer_free(&suffix);
 }
 
 CanonScratch *canon_scratch_create(void) {
@@ -250,14 +266,19 @@ static Status finish_with_rules(const Canonicalizer *canonicalizer, CanonScratch
 
 // ---- Whole URIs
 
-// Kept out of line, so that the usual case saves and restores few registers.
-__attribute__((noinline)) static Status run_from(size_t step, const Canonicalizer *canonicalizer,
-                                                 CanonScratch *scratch, CanonResult *result) {
-    KeyBuilder *builder = &scratch->builder;
+static Refusal run_steps(size_t step, const Canonicalizer *canonicalizer, KeyBuilder *builder) {
     Refusal refusal = NULL;
     for (; step < canonicalizer->step_count && !refusal && !key_builder_failed(builder); step++) {
         refusal = canonicalizer->steps[step].apply(builder);
     }
+    return refusal;
+}
+
+// Kept out of line, so that the usual case saves and restores few registers.
+__attribute__((noinline)) static Status run_from(size_t step, const Canonicalizer *canonicalizer,
+                                                 CanonScratch *scratch, CanonResult *result) {
+    KeyBuilder *builder = &scratch->builder;
+    const Refusal refusal = run_steps(step, canonicalizer, builder);
     return canonicalizer->rule_list
                ? finish_with_rules(canonicalizer, scratch, refusal, (Explanation){0}, result)
                : finish(builder, refusal, result);
@@ -281,6 +302,13 @@ Status canonicalize_uri(const Canonicalizer *canonicalizer, CanonScratch *scratc
         return STATUS_OK;
     }
     return run_from(canonicalizer->fast_step_count, canonicalizer, scratch, result);
+}
+
+Status canonicalize_without_rules(const Canonicalizer *canonicalizer, CanonScratch *scratch,
+                                  Slice uri, CanonResult *result) {
+    KeyBuilder *builder = &scratch->builder;
+    const Refusal refusal = begin(canonicalizer, builder, uri);
+    return finish(builder, refusal ? refusal : run_steps(0, canonicalizer, builder), result);
 }
 
 BitSet canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *uris, size_t count) {

@@ -70,6 +70,10 @@ typedef struct Canonicalizer Canonicalizer;
 Status canonicalizer_create(const CanonRules *rules, Canonicalizer **out, Error *error);
 void canonicalizer_destroy(Canonicalizer *canonicalizer);
 
+// Appends each subdomain of `domain`, which is as an operator typed it, that has rules of its own.
+// A NUL follows each.
+void canonicalizer_list_rule_hosts(const Canonicalizer *canonicalizer, Slice domain, Buffer *hosts);
+
 // One thread's working memory, reused from URI to URI. Returns NULL when out of memory.
 typedef struct CanonScratch CanonScratch;
 CanonScratch *canon_scratch_create(void);
@@ -91,6 +95,10 @@ typedef struct {
 // Reads no byte outside `uri`.
 Status canonicalize_uri(const Canonicalizer *canonicalizer, CanonScratch *scratch, Slice uri,
                         CanonResult *result);
+
+// The same for the key as the profile's steps leave it.
+Status canonicalize_without_rules(const Canonicalizer *canonicalizer, CanonScratch *scratch,
+                                  Slice uri, CanonResult *result);
 
 // A quick pre-check of up to BIT_SET_SIZE URIs. Gives most of those that canonicalize_uri would
 // give back unchanged, and no others.

@@ -240,6 +240,15 @@ Status rule_list_check(const Rule *rules, size_t count, Error *error) {
     return STATUS_OK;
 }
 
+void rule_list_hosts(const RuleList *list, Slice suffix, Buffer *hosts) {
+    for (size_t at = 0; at <= list->slot_mask; at++) {
+        const HostRules *rules = list->slots[at];
+        if (rules && text_ends_with(rules->host, suffix)) {
+            buffer_append(hosts, rules->host.data, rules->host.size + 1);
+        }
+    }
+}
+
 // ---- Finding a key's rules
 
 static void add_chain(RuleCursor *cursor, RuleChain chain) {

@@ -26,6 +26,9 @@ void rule_list_destroy(RuleList *list);
 // Fails as rule_list_create would.
 Status rule_list_check(const Rule *rules, size_t count, Error *error);
 
+// Appends each host that has rules and ends in `suffix`, with a NUL after it.
+void rule_list_hosts(const RuleList *list, Slice suffix, Buffer *hosts);
+
 // Gives those of the `chosen` keys that plainly no rule changes. Their `hosts` are from a Scanner.
 BitSet rule_list_precheck(const RuleList *list, const Slice *keys, const PlainHost *hosts,
                           BitSet chosen);

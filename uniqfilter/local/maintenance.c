@@ -90,6 +90,7 @@ static void save_due_filters(void *context) {
     for (Filter *filter = NULL; (filter = registry_next(registry, filter));) {
         Error error;
         pthread_mutex_lock(&filter->save_mutex);
+        filter_save_hosts(filter, false);
         if (filter_checkpoint(filter, false, &error) != STATUS_OK) {
             log_error(registry->environment.options.logger, "%s", error.text);
         }

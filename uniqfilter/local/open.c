@@ -37,7 +37,9 @@ static Status load_filter(LocalRegistry *registry, const char *name, Error *erro
     Filter *filter;
     TRY(registry_new_filter(registry, name, &filter, error));
     Status status = filter_recover(filter, error);
-    if (status == STATUS_DATA_LOSS || status == STATUS_FAILED_PRECONDITION) {
+    if (status == STATUS_OK) {
+        filter_load_hosts(filter);
+    } else if (status == STATUS_DATA_LOSS || status == STATUS_FAILED_PRECONDITION) {
         log_error(registry->environment.options.logger, "%s", error->text);
         status = STATUS_OK;
     }
@@ -131,6 +133,7 @@ static Status local_warm_up(Registry *base, const Declaration *declarations, siz
 static Status save_at_close(Filter *filter, Error *error) {
     const Status flushed = filter_flush(filter, &(uint64_t){0}, error);
     TRY(filter_check_files(filter, error));
+    filter_save_hosts(filter, true);
     const Status saved = filter_checkpoint(filter, true, error);
     if (saved != STATUS_OK && flushed == STATUS_OK) {
         log_warning(filter->environment->options.logger, "%s; its journal holds every change",

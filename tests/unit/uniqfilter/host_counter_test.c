@@ -66,6 +66,51 @@ Test(host_counter, counts_last_for_one_to_two_periods) {
     cr_expect(report().count == 0 && report().new_uris == 0);
 }
 
+Test(host_counter, a_busy_period_thins_the_sample_and_the_next_starts_afresh) {
+    enum { BATCH = 1000, BATCHES = 100000 };
+    static Slice inputs[BATCH];
+    static uint8_t verdicts[BATCH];
+    for (size_t i = 0; i < BATCH; i++) {
+        inputs[i] = i % 10 ? SLICE("https://h1.example/") : SLICE("https://h0.example/");
+        verdicts[i] = VERDICT_NEW;
+    }
+    size_t writers = 0;
+    for (size_t i = 0; i < BATCHES; i++) {
+        workspace->verdicts = verdicts;
+        counter.is_unsaved = false;
+        host_counter_add(&counter, definition, &(Batch){.inputs = inputs, .count = BATCH},
+                         workspace, &fake_clock);
+        writers += counter.is_unsaved;
+    }
+    cr_expect_lt(writers, BATCHES / 5);
+    const double tenth = BATCH * BATCHES / 10.0;
+    cr_expect_float_eq((double)report().hosts[1].new_uris, tenth, 0.2 * tenth);
+    now_ms += HOST_PERIOD_MS;
+    add(2, 3);
+    cr_expect(report().count == 3 && report().hosts[2].new_uris == 3);
+}
+
+Test(host_counter, saved_counts_keep_their_age) {
+    add(0, 5);
+    now_ms += HOST_PERIOD_MS;
+    add(1, 2);
+    Buffer saved = {0};
+    host_counter_save(&counter, &fake_clock, &saved);
+    host_counter_save(&counter, &fake_clock, &saved); // Appends nothing.
+    host_counter_clear(&counter);
+    for (size_t size = 0; size <= saved.size; size++) {
+        cr_expect_eq(report().count, 0);
+        host_counter_load(&counter, definition, &fake_clock,
+                          &(Decoder){.rest = {saved.data, size}});
+    }
+    add(1, 1);
+    cr_expect(report().count == 2 && report().new_uris == 8 && report().hosts[1].new_uris == 3);
+    now_ms += HOST_PERIOD_MS;
+    host_counter_load(&counter, definition, &fake_clock, &(Decoder){.rest = buffer_slice(&saved)});
+    cr_expect(report().count == 1 && report().new_uris == 2);
+    buffer_free(&saved);
+}
+
 Test(host_counter, a_tenth_comes_first_whether_early_late_or_throughout) {
     enum { OTHERS = 100000, TRAP = OTHERS / 9 };
     for (size_t order = 0; order < 3; order++) {

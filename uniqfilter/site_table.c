@@ -1,0 +1,164 @@
+// Finds the forgotten sites that keys are on, and gives those keys other hashes.
+#include <stdlib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/macros.h"
+#include "uniqfilter/canon/domain_filter.h"
+#include "uniqfilter/canon/text.h"
+#include "uniqfilter/site_entry.h"
+
+typedef struct {
+    uint64_t id;
+    uint64_t salt;
+    // For a host's id: bit n is set if the host has an entry with another id, and a path of n bytes
+    // modulo 64.
+    uint64_t path_sizes;
+} Slot;
+
+struct SiteTable {
+    const Scanner *scanner;
+    DomainFilter *hosts;
+    size_t mask;
+    Slot slots[];
+};
+
+// Where `id` is, or would go.
+static size_t slot_index(const SiteTable *table, uint64_t id) {
+    size_t index = id & table->mask;
+    while (table->slots[index].id != id && table->slots[index].id != 0) {
+        index = (index + 1) & table->mask;
+    }
+    return index;
+}
+
+static Slot *claim(SiteTable *table, uint64_t id) {
+    Slot *slot = &table->slots[slot_index(table, id)];
+    slot->id = id;
+    return slot;
+}
+
+// All zeros if it is absent.
+static const Slot *find(const SiteTable *table, uint64_t id) {
+    return &table->slots[slot_index(table, id)];
+}
+
+SiteTable *site_table_create(Slice list) {
+    size_t slot_count = 1;
+    while (slot_count < 3 * (list.size / SITE_ENTRY_BYTES)) {
+        slot_count *= 2;
+    }
+    SiteTable *table = calloc(1, sizeof *table + slot_count * sizeof(Slot));
+    if (!table || !(table->hosts = domain_filter_create(list.size / SITE_ENTRY_BYTES))) {
+        free(table);
+        return NULL;
+    }
+    table->mask = slot_count - 1;
+    table->scanner = scanner_at(scanner_count() - 1);
+    const uint64_t localhost = domain_id(SLICE("localhost"));
+    for (Decoder in = {.rest = list}; in.rest.size >= SITE_ENTRY_BYTES;) {
+        const SiteEntry entry = site_entry_decode(&in);
+        domain_filter_add(table->hosts, entry.host_id, entry.host_id == localhost);
+        claim(table, entry.id)->salt = entry.salt;
+        if (entry.id != entry.host_id) {
+            claim(table, entry.host_id)->path_sizes |= UINT64_C(1) << entry.path_size % 64;
+        }
+    }
+    return table;
+}
+
+void site_table_destroy(SiteTable *table) {
+    if (table) {
+        free(table->hosts);
+        free(table);
+    }
+}
+
+// The sum of the salts of a host's entries that match the key, other than that for all of the host.
+static uint64_t narrower_salts(const SiteTable *table, const Slot *host, bool is_whole_host,
+                               Slice path) {
+    const size_t most = MIN(path.size, SITE_MAX_PREFIX_BYTES);
+    uint64_t sum = 0;
+    for (uint64_t left = host->path_sizes; left != 0; left &= left - 1) {
+        for (size_t size = (size_t)__builtin_ctzll(left); size <= most; size += 64) {
+            const unsigned allowed =
+                (size == path.size ? MATCH_WHOLE_PATH : 0) | (is_whole_host ? MATCH_HOST_ALONE : 0);
+            for (unsigned match = size == 0; match <= allowed; match++) {
+                if ((match & ~allowed) == 0) {
+                    sum += find(table, site_id(host->id, text_first(path, size), match))->salt;
+                }
+            }
+        }
+    }
+    return sum;
+}
+
+// `rest` is the key from its path on.
+static inline uint64_t salts_on(const SiteTable *table, uint64_t id, bool is_whole_host,
+                                Slice rest) {
+    const Slot *host = find(table, id);
+    return host->path_sizes == 0
+               ? host->salt
+               : host->salt + narrower_salts(table, host, is_whole_host, key_path(rest));
+}
+
+static uint64_t salts_of_any_key(const SiteTable *table, Slice key) {
+    KeyParts parts;
+    if (!key_split(key, &parts)) {
+        return 0;
+    }
+    uint64_t sum = 0;
+    for (size_t at = 0; at < parts.host.size;) {
+        const Slice domain = text_from(parts.host, at);
+        const uint64_t id = domain_id(domain);
+        if (domain_filter_may_have(table->hosts, id)) {
+            sum += salts_on(table, id, at == 0, parts.rest);
+        }
+        at += text_find(domain, '.') + 1;
+    }
+    return sum;
+}
+
+bool site_table_covers(const SiteTable *table, Slice key) {
+    return salts_of_any_key(table, key) != 0;
+}
+
+typedef struct {
+    const SiteTable *table;
+    const Slice *keys;
+    BitSet salted;
+    uint64_t salts[BIT_SET_SIZE]; // The sum for each key.
+} SaltSearch;
+
+static inline void add_salt(SaltSearch *search, size_t index, uint64_t salt) {
+    search->salts[index] += salt;
+    search->salted |= bit_set_if(salt != 0, index);
+}
+
+static void add_salts(void *context, const KeyDomains *domains) {
+    SaltSearch *search = context;
+    for (BitSet left = domains->keys; left != 0;) {
+        const size_t i = bit_set_take(&left);
+        const Slice rest = text_between(text_end(domains->names[i]), text_end(search->keys[i]));
+        add_salt(search, i,
+                 salts_on(search->table, domains->ids[i], domains->are_whole_hosts, rest));
+    }
+}
+
+void site_table_rehash(const SiteTable *table, const Slice *keys, size_t count, Hash *hashes) {
+    SaltSearch search = {.table = table, .keys = keys};
+    PlainHost hosts[BIT_SET_SIZE];
+    const BitSet plain = table->scanner->find_hosts(keys, count, hosts);
+    domain_filter_search(table->hosts, keys, hosts, plain, add_salts, &search);
+    for (BitSet left = bit_set_below(count) & ~plain; left != 0;) {
+        const size_t i = bit_set_take(&left);
+        add_salt(&search, i, salts_of_any_key(table, keys[i]));
+    }
+    while (search.salted != 0) {
+        const size_t i = bit_set_take(&search.salted);
+        char bytes[HASH_STORED_BYTES];
+        store_hash(bytes, hashes[i]);
+        const XXH128_hash_t hash = XXH3_128bits_withSeed(bytes, sizeof bytes, search.salts[i]);
+        hashes[i] = (Hash){hash.low64, hash.high64};
+    }
+}
