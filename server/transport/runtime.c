@@ -62,6 +62,13 @@ __attribute__((visibility("default"))) int accept4(int fd, __SOCKADDR_ARG addr,
     }
 }
 
+// Debian builds Abseil with its deadlock detector on, which makes each of gRPC's mutexes take a
+// process-wide lock and search a graph. This is absl::SetMutexDeadlockDetectionMode in that build.
+// Other builds lack the symbol, and have the detector off.
+__attribute__((weak, visibility("default"))) extern void set_deadlock_detection(int mode) __asm__(
+    "_ZN4absl7debian329SetMutexDeadlockDetectionModeENS0_15OnDeadlockCycleE");
+enum { DEADLOCKS_IGNORED };
+
 // The usual soft limit is only 1,024.
 static void raise_file_limit(void) {
     struct rlimit files;
@@ -96,6 +103,9 @@ Status runtime_start(Logger *logger, Error *error) {
     raise_file_limit();
     runtime.logger = logger;
     forward_grpc_log(logger);
+    if (set_deadlock_detection) {
+        set_deadlock_detection(DEADLOCKS_IGNORED);
+    }
     grpc_init();
     return STATUS_OK;
 }
