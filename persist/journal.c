@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 
 #include "base/macros.h"
 #include "persist/format.h"
@@ -17,17 +18,36 @@ typedef struct {
     uint64_t sequence;
 } WriteCounts;
 
+// A record that waits to be written. It lives on its caller's stack.
+typedef struct Append Append;
+struct Append {
+    Buffer *frame;
+    FrameHeader header;
+    uint64_t changes;
+    uint64_t promised;
+    Error *error;
+    Status status;
+    bool is_done;
+    STAILQ_ENTRY(Append) link;
+};
+
+typedef STAILQ_HEAD(, Append) AppendQueue;
+
 struct Journal {
     Clock *clock;
     bool acknowledges_after_sync;
     // Held through a sync, and to close a file. Taken before `mutex`.
     pthread_mutex_t sync_mutex;
     pthread_mutex_t mutex; // Guards the rest.
+    AppendQueue waiting;
+    bool is_writing; // A thread has let go of the mutex, to write at the end of `current`.
+    bool is_paused;  // A sync waits for that write, and no other may begin.
+    pthread_cond_t write_ended;
     JournalFile current;
     JournalFile previous;   // Open from a roll until the next sync.
     uint64_t allocated;     // Disk space is set aside up to this offset.
     uint64_t promised;      // Bytes reserved and not yet appended.
-    bool has_partial_write; // A failed write may have left a part of its frame.
+    bool has_partial_write; // A failed write may have left a part of its frames.
     bool is_fresh;
     WriteCounts written;
     WriteCounts synced;
@@ -48,6 +68,8 @@ Journal *journal_create(Clock *clock, bool acknowledges_after_sync) {
             .acknowledges_after_sync = acknowledges_after_sync,
             .sync_mutex = PTHREAD_MUTEX_INITIALIZER,
             .mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+            .waiting = STAILQ_HEAD_INITIALIZER(journal->waiting),
+            .write_ended = PTHREAD_COND_INITIALIZER,
         };
     }
     return journal;
@@ -75,6 +97,7 @@ void journal_destroy(Journal *journal) {
         close_files(journal);
         pthread_mutex_destroy(&journal->sync_mutex);
         pthread_mutex_destroy(&journal->mutex);
+        pthread_cond_destroy(&journal->write_ended);
         free(journal);
     }
 }
@@ -117,7 +140,7 @@ static bool is_writable(const Journal *journal) {
 
 static Status preallocate(Journal *journal, uint64_t end) {
     const File *file = &journal->current.file;
-    if (journal->has_partial_write) {
+    if (journal->has_partial_write && !journal->is_writing) {
         // Reserving did not foresee the last failure. Try a write, so that a lasting fault does not
         // fill the filter with batches that have to be rolled back.
         TRY(file_write(file, end - 1, SLICE("\0"), &journal->cause));
@@ -167,42 +190,106 @@ void journal_cancel(Journal *journal, size_t reserved) {
     pthread_mutex_unlock(&journal->mutex);
 }
 
-static Status write_frame(Journal *journal, FrameHeader header, char *frame) {
-    const size_t size = FRAME_HEADER_BYTES + header.size;
-    frame_header_encode(header, frame);
-    const Status status = file_write(&journal->current.file, journal->current.size,
-                                     (Slice){frame, size}, &journal->cause);
-    journal->current.size += status == STATUS_OK ? size : 0;
-    journal->has_partial_write |= status != STATUS_OK;
+// Numbers the frames, and writes them with one call. A frame that is alone is not copied.
+static Status write_frames(const File *file, uint64_t offset, uint64_t sequence, Append *first,
+                           Error *error) {
+    const bool is_alone = !STAILQ_NEXT(first, link);
+    Buffer joined = {0};
+    for (Append *each = first; each; each = STAILQ_NEXT(each, link)) {
+        each->header.sequence = ++sequence;
+        frame_header_encode(each->header, each->frame->data);
+        if (!is_alone) {
+            buffer_append(&joined, each->frame->data, each->frame->size);
+        }
+    }
+    const Slice bytes = buffer_slice(is_alone ? first->frame : &joined);
+    const Status status =
+        joined.failed ? error_no_memory(error) : file_write(file, offset, bytes, error);
+    buffer_free(&joined);
     return status;
+}
+
+// Lets go of the mutex meanwhile. A failed write can leave whole frames, which are cut off so that
+// a replay does not bring back changes that were rolled back.
+static void write_group(Journal *journal, Append *first) {
+    const File *file = &journal->current.file;
+    const uint64_t offset = journal->current.size;
+    const uint64_t sequence = journal->written.sequence;
+    const bool follows_failure = journal->has_partial_write;
+    journal->is_writing = true;
+    pthread_mutex_unlock(&journal->mutex);
+
+    Error cause;
+    Status status = follows_failure ? file_truncate(file, offset, &cause) : STATUS_OK;
+    if (status == STATUS_OK) {
+        status = write_frames(file, offset, sequence, first, &cause);
+    }
+    if (status != STATUS_OK) {
+        file_truncate(file, offset, &(Error){0});
+    }
+
+    pthread_mutex_lock(&journal->mutex);
+    journal->is_writing = false;
+    journal->failure = status;
+    if (status != STATUS_OK) {
+        journal->cause = cause;
+        journal->has_partial_write = true;
+    }
+}
+
+static void count_written(Journal *journal, const Append *append) {
+    if (journal->written.records == journal->synced.records) {
+        journal->unsynced_since_ms = clock_monotonic_ms(journal->clock);
+    }
+    journal->written =
+        (WriteCounts){journal->written.records + 1, journal->written.changes + append->changes,
+                      append->header.sequence};
+    journal->current.size += append->frame->size;
+    journal->bytes_written += append->frame->size;
+    journal->is_fresh = false;
+}
+
+// Writes or refuses every record that waits, on behalf of their callers.
+static void finish_waiting(Journal *journal) {
+    Append *first = STAILQ_FIRST(&journal->waiting);
+    STAILQ_INIT(&journal->waiting);
+    bool is_written = is_writable(journal);
+    if (is_written) {
+        write_group(journal, first);
+        is_written = journal->failure == STATUS_OK;
+    }
+    for (Append *each = first; each; each = STAILQ_NEXT(each, link)) {
+        if (is_written) {
+            count_written(journal, each);
+        } else {
+            journal->suspensions++;
+            each->status = refusal(journal, each->error);
+        }
+        journal->promised -= each->promised;
+        each->is_done = true;
+    }
+    pthread_cond_broadcast(&journal->write_ended);
 }
 
 Status journal_append(Journal *journal, Buffer *frame, size_t reserved, uint64_t changes,
                       Error *error) {
-    FrameHeader header = {.size = (uint32_t)(frame->size - FRAME_HEADER_BYTES)};
-    header.checksum = checksum_of(frame->data + FRAME_HEADER_BYTES, header.size, 0);
+    Append append = {.frame = frame,
+                     .header.size = (uint32_t)(frame->size - FRAME_HEADER_BYTES),
+                     .changes = changes,
+                     .promised = space_for(reserved),
+                     .error = error};
+    append.header.checksum = checksum_of(frame->data + FRAME_HEADER_BYTES, append.header.size, 0);
 
     pthread_mutex_lock(&journal->mutex);
-    journal->promised -= space_for(reserved);
-    bool is_written = is_writable(journal);
-    if (is_written) {
-        header.sequence = journal->written.sequence + 1;
-        journal->failure = write_frame(journal, header, frame->data);
-        is_written = journal->failure == STATUS_OK;
+    STAILQ_INSERT_TAIL(&journal->waiting, &append, link);
+    while (!append.is_done && (journal->is_writing || journal->is_paused)) {
+        pthread_cond_wait(&journal->write_ended, &journal->mutex);
     }
-    if (is_written) {
-        if (journal->written.records == journal->synced.records) {
-            journal->unsynced_since_ms = clock_monotonic_ms(journal->clock);
-        }
-        journal->written = (WriteCounts){journal->written.records + 1,
-                                         journal->written.changes + changes, header.sequence};
-        journal->bytes_written += frame->size;
-        journal->is_fresh = false;
+    if (!append.is_done) {
+        finish_waiting(journal);
     }
-    journal->suspensions += !is_written;
-    const Status status = is_written ? STATUS_OK : refusal(journal, error);
     pthread_mutex_unlock(&journal->mutex);
-    return status;
+    return append.status;
 }
 
 void journal_resume(Journal *journal) {
@@ -238,6 +325,26 @@ static void mark_broken(Journal *journal, JournalFile *sealed, Status status, co
     }
 }
 
+// Needs both mutexes. On return, nothing is being written.
+static void await_write(Journal *journal) {
+    journal->is_paused = true;
+    while (journal->is_writing) {
+        pthread_cond_wait(&journal->write_ended, &journal->mutex);
+    }
+    journal->is_paused = false;
+    pthread_cond_broadcast(&journal->write_ended);
+}
+
+// Without its mark, damage to the records that were synced would only be taken for a torn tail.
+static void write_sync_mark(Journal *journal) {
+    char mark[FRAME_HEADER_BYTES];
+    frame_header_encode((FrameHeader){.sequence = journal->synced.sequence}, mark);
+    const bool is_written = file_write(&journal->current.file, journal->current.size,
+                                       (Slice){mark, sizeof mark}, &journal->cause) == STATUS_OK;
+    journal->current.size += is_written ? sizeof mark : 0;
+    journal->has_partial_write |= !is_written;
+}
+
 // Called with both mutexes. Lets go of the inner one meanwhile, so that appends go on.
 static void sync_files(Journal *journal, JournalFile *sealed) {
     const WriteCounts target = journal->written;
@@ -257,6 +364,7 @@ static void sync_files(Journal *journal, JournalFile *sealed) {
     }
 
     pthread_mutex_lock(&journal->mutex);
+    await_write(journal);
     if (status != STATUS_OK) {
         mark_broken(journal, sealed, status, &cause);
         return;
@@ -265,9 +373,7 @@ static void sync_files(Journal *journal, JournalFile *sealed) {
     (has_rolled ? &journal->previous : &journal->current)->synced_size = current.size;
     journal->synced = target;
     journal->unsynced_since_ms = started_ms;
-    // Without its mark, damage to these records would only be taken for a torn tail.
-    char mark[FRAME_HEADER_BYTES];
-    write_frame(journal, (FrameHeader){.sequence = target.sequence}, mark);
+    write_sync_mark(journal);
 }
 
 Status journal_sync(Journal *journal, uint64_t record_count, Error *error) {

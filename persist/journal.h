@@ -25,6 +25,7 @@ Status journal_reserve(Journal *journal, size_t size, Error *error);
 void journal_cancel(Journal *journal, size_t reserved);
 
 // Writes `frame`, which is FRAME_HEADER_BYTES of room and then a record of `changes` changes.
+// Frames that arrive during one write go together in the next (a group commit), and fail together.
 //
 // After a failure every append fails until the caller, having rolled its changes back, calls
 // journal_resume. So nobody else's answer can rest on them meanwhile.

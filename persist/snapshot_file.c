@@ -9,6 +9,7 @@
 
 #include "base/coding.h"
 #include "base/macros.h"
+#include "base/random.h"
 #include "persist/format.h"
 
 #define MAGIC "ALRDSNAP"
@@ -79,7 +80,7 @@ static Status append_block(BlockWriter *blocks, Slice plain, Error *error) {
 SnapshotWriter snapshot_writer(const File *file, bool compress) {
     SnapshotWriter writer = {
         .blocks = {append_block, HEADER_BYTES}, .file = file, .compress = compress};
-    arc4random_buf(&writer.file_id, sizeof writer.file_id);
+    writer.file_id = random_u64();
     return writer;
 }
 
