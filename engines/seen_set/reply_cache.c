@@ -2,6 +2,7 @@
 #include "engines/seen_set/reply_cache.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 struct ReplyCache {
@@ -10,9 +11,10 @@ struct ReplyCache {
     pthread_cond_t released;
     ReplyClaim *claims;
     ReplyLog log;
-    int64_t evicted_ms;
-    int64_t newest_ms;     // Never below evicted_ms.
-    uint64_t restored_end; // The offset in the log after the last restored reply.
+    // These two only rise, so a position can be made from them without the mutex.
+    _Atomic int64_t evicted_ms;
+    _Atomic int64_t newest_ms; // Never below evicted_ms.
+    uint64_t restored_end;     // The offset in the log after the last restored reply.
     uint64_t early_evictions;
 };
 
@@ -73,10 +75,7 @@ void reply_cache_supersede(ReplyCache *cache, ReplyCache *older) {
 }
 
 int64_t reply_cache_position(ReplyCache *cache, int64_t now_ms) {
-    pthread_mutex_lock(&cache->mutex);
-    const int64_t position_ms = MAX(MAX(now_ms, cache->newest_ms), cache->evicted_ms + 1);
-    pthread_mutex_unlock(&cache->mutex);
-    return position_ms;
+    return MAX(MAX(now_ms, cache->newest_ms), cache->evicted_ms + 1);
 }
 
 static bool is_claimed(const ReplyCache *cache, Slice key) {

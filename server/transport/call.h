@@ -6,6 +6,7 @@
 
 typedef struct Call Call;
 
+// Some of the calls. A server has several of these, so that no mutex is shared by all calls.
 typedef struct {
     Transport *transport;
     size_t unread_limit; // In bytes.

@@ -2,6 +2,7 @@
 #include "server/transport/parking.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
@@ -16,7 +17,7 @@ struct Parking {
     unsigned in_calls;
     uint64_t dispatches;
     const void *latest_call;
-    int64_t overlap_until_ns;
+    _Atomic int64_t overlap_until_ns; // Is also read without the mutex.
     bool has_standby;
 };
 
@@ -48,7 +49,16 @@ static bool calls_overlap(const Parking *parking) {
     return monotonic_ns() < parking->overlap_until_ns;
 }
 
+// No thread will be parked soon, so events need not be counted yet. Under a steady load, that keeps
+// all but a few of them away from the mutex.
+static bool overlap_is_recent(const Parking *parking) {
+    return monotonic_ns() + parking->times.linger_ns / 2 < parking->overlap_until_ns;
+}
+
 Dispatch parking_begin(Parking *parking, const void *call) {
+    if (overlap_is_recent(parking)) {
+        return (Dispatch){0};
+    }
     pthread_mutex_lock(&parking->mutex);
     if (call) {
         // Events of one call do not count: the next can come before the last one's thread is back.
@@ -92,6 +102,9 @@ static void park(Parking *parking) {
 }
 
 void parking_end(Parking *parking, Dispatch dispatch) {
+    if (dispatch.number == 0) {
+        return;
+    }
     pthread_mutex_lock(&parking->mutex);
     parking->in_calls -= dispatch.call != NULL;
     const bool another_polls = parking->waiting > 0 || parking->dispatches > dispatch.number;

@@ -23,7 +23,7 @@ void parking_destroy(Parking *parking);
 
 // The handling of one event by one thread.
 typedef struct {
-    uint64_t number;
+    uint64_t number; // 0 if it is not counted.
     const void *call;
 } Dispatch;
 

@@ -19,12 +19,19 @@ typedef struct {
     pthread_t thread;
 } Worker;
 
-struct Workers {
+// Where gRPC puts a call that arrives, and the open calls that arrived there. gRPC fills a server's
+// slots in turn, and any thread may serve any slot's calls.
+typedef struct {
+    IncomingCall incoming;
     Calls calls;
+} CallSlot;
+
+struct Workers {
+    Transport *transport;
     grpc_completion_queue *queue;
     Parking *parking;
     // As many as there are threads, so that all can begin a call at once.
-    IncomingCall *incoming_calls;
+    CallSlot *slots;
     atomic_uint accepting; // Incoming calls that gRPC has been asked for, or that are being begun.
     sem_t finished;
     unsigned count;
@@ -43,33 +50,41 @@ void queue_destroy(grpc_completion_queue *queue) {
     grpc_completion_queue_destroy(queue);
 }
 
-static void accept_next(Workers *workers, IncomingCall *incoming) {
+static void accept_next(Workers *workers, CallSlot *slot) {
+    IncomingCall *incoming = &slot->incoming;
     grpc_call_details_init(&incoming->details);
     incoming->headers.count = 0;
     workers->accepting++;
-    if (grpc_server_request_call(workers->calls.transport->grpc, &incoming->call,
-                                 &incoming->details, &incoming->headers, workers->queue,
-                                 workers->queue, incoming) != GRPC_CALL_OK) {
+    if (grpc_server_request_call(workers->transport->grpc, &incoming->call, &incoming->details,
+                                 &incoming->headers, workers->queue, workers->queue,
+                                 slot) != GRPC_CALL_OK) {
         workers->accepting--;
     }
 }
 
 // Accepting fails only when the gRPC server shuts down, and by then calls have had their time.
-static void on_incoming_call(Workers *workers, IncomingCall *incoming, bool succeeded) {
+static void on_incoming_call(Workers *workers, CallSlot *slot, bool succeeded) {
     (void)atomic_load(&workers->accepting); // Orders this after accept_next, on whichever thread.
     if (succeeded) {
-        calls_begin(&workers->calls, incoming);
-        grpc_call_details_destroy(&incoming->details);
-        accept_next(workers, incoming);
+        calls_begin(&slot->calls, &slot->incoming);
+        grpc_call_details_destroy(&slot->incoming.details);
+        accept_next(workers, slot);
     } else {
-        calls_cancel(&workers->calls);
+        calls_cancel(&slot->calls);
     }
     workers->accepting--;
 }
 
 static bool is_incoming_call(const Workers *workers, const void *tag) {
-    return (uintptr_t)tag - (uintptr_t)workers->incoming_calls <
-           workers->count * sizeof(IncomingCall);
+    return (uintptr_t)tag - (uintptr_t)workers->slots < workers->count * sizeof(CallSlot);
+}
+
+static bool has_finished(Workers *workers) {
+    bool is_over = workers->accepting == 0;
+    for (unsigned i = 0; i < workers->count && is_over; i++) {
+        is_over = calls_are_over(&workers->slots[i].calls);
+    }
+    return is_over;
 }
 
 static void *run(void *context) {
@@ -83,7 +98,7 @@ static void *run(void *context) {
         } else {
             call_resume(event.tag, event.success, &worker->scratch);
         }
-        if (workers->accepting == 0 && calls_are_over(&workers->calls)) {
+        if (has_finished(workers)) {
             sem_post(&workers->finished);
         }
         parking_end(workers->parking, dispatch);
@@ -94,13 +109,13 @@ static void *run(void *context) {
 static void free_workers(Workers *workers) {
     for (unsigned i = 0; i < workers->count; i++) {
         worker_scratch_free(&workers->each[i].scratch);
-        if (workers->incoming_calls) {
-            grpc_metadata_array_destroy(&workers->incoming_calls[i].headers);
+        if (workers->slots) {
+            grpc_metadata_array_destroy(&workers->slots[i].incoming.headers);
+            calls_free(&workers->slots[i].calls);
         }
     }
-    free(workers->incoming_calls);
+    free(workers->slots);
     parking_destroy(workers->parking);
-    calls_free(&workers->calls);
     sem_destroy(&workers->finished);
     free(workers);
 }
@@ -110,12 +125,15 @@ Workers *workers_create(Transport *transport, unsigned count) {
     if (!workers) {
         return NULL;
     }
-    calls_init(&workers->calls, transport, count * UNREAD_LIMIT_BYTES);
+    workers->transport = transport;
     sem_init(&workers->finished, 0, 0);
     workers->count = count;
     workers->parking = parking_create(count, PARKING_TIMES);
-    workers->incoming_calls = calloc(count, sizeof(IncomingCall));
-    bool has_memory = workers->parking && workers->incoming_calls;
+    workers->slots = calloc(count, sizeof(CallSlot));
+    for (unsigned i = 0; i < count && workers->slots; i++) {
+        calls_init(&workers->slots[i].calls, transport, UNREAD_LIMIT_BYTES);
+    }
+    bool has_memory = workers->parking && workers->slots;
     for (unsigned i = 0; i < count && has_memory; i++) {
         workers->each[i].workers = workers;
         has_memory = worker_scratch_init(&workers->each[i].scratch);
@@ -133,13 +151,15 @@ Status workers_start(Workers *workers, Error *error) {
     for (; workers->started < workers->count; workers->started++) {
         Worker *worker = &workers->each[workers->started];
         TRY(thread_start(&worker->thread, "batches", run, worker, error));
-        accept_next(workers, &workers->incoming_calls[workers->started]);
+        accept_next(workers, &workers->slots[workers->started]);
     }
     return STATUS_OK;
 }
 
 void workers_announce_state(Workers *workers) {
-    calls_announce_state(&workers->calls);
+    for (unsigned i = 0; i < workers->count; i++) {
+        calls_announce_state(&workers->slots[i].calls);
+    }
 }
 
 void workers_finish(Workers *workers) {

@@ -27,7 +27,6 @@ Filter *filter_allocate(Environment *environment, const char *name) {
         .allocator = {allocate_contents, release_contents},
         .environment = environment,
         .references = 1,
-        .definition_mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
         .save_mutex = PTHREAD_MUTEX_INITIALIZER,
         // Otherwise a steady stream of adds would keep a forget or a snapshot out for ever.
         .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
@@ -60,7 +59,6 @@ void filter_release(Filter *filter) {
     replies_close(&filter->replies);
     journal_destroy(filter->journal);
     definition_release(filter->definition);
-    pthread_mutex_destroy(&filter->definition_mutex);
     pthread_mutex_destroy(&filter->save_mutex);
     pthread_rwlock_destroy(&filter->lock);
     host_counter_destroy(&filter->hosts);
@@ -95,17 +93,17 @@ Status filter_define(Filter *filter, const FilterSpec *spec, Error *error) {
 }
 
 void filter_set_definition(Filter *filter, Definition *definition) {
-    pthread_mutex_lock(&filter->definition_mutex);
+    sharded_lock_write(&filter->environment->lookup_lock);
     Definition *replaced = filter->definition;
     filter->definition = definition;
-    pthread_mutex_unlock(&filter->definition_mutex);
+    sharded_unlock_write(&filter->environment->lookup_lock);
     definition_release(replaced);
 }
 
 Definition *filter_retain_definition(Filter *filter) {
-    pthread_mutex_lock(&filter->definition_mutex);
+    pthread_mutex_t *held = sharded_lock_read(&filter->environment->lookup_lock);
     Definition *definition = definition_retain(filter->definition);
-    pthread_mutex_unlock(&filter->definition_mutex);
+    pthread_mutex_unlock(held);
     return definition;
 }
 

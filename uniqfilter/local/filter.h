@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/budget.h"
+#include "base/sharded_lock.h"
 #include "persist/journal.h"
 #include "uniqfilter/host_counter.h"
 #include "uniqfilter/local/pages_lost.h"
@@ -24,6 +25,9 @@ typedef struct {
     Budget memory;           // For the filters' sets. The replies use what that leaves.
     ReplyStore replies;
     DataDir *data; // NULL if ephemeral.
+    // Held for a moment, to find a filter or its definition and take a reference, or to replace
+    // one.
+    ShardedLock lookup_lock;
     // While the stored filters are loaded: how much of `memory` holds their forgotten hashes.
     uint64_t loaded_forgotten_bytes;
 } Environment;
@@ -47,10 +51,9 @@ typedef struct {
     char name[NAME_MAX_BYTES + 1];
     atomic_size_t references;
     ProfileLog *profile_log; // Borrowed, or NULL.
-    // NULL until first loaded. It is replaced under save_mutex, `lock` and definition_mutex, so any
+    // NULL until first loaded. It is replaced under save_mutex, `lock` and lookup_lock, so any
     // one of them is enough to read it.
     Definition *definition;
-    pthread_mutex_t definition_mutex;
 
     pthread_mutex_t save_mutex;
     Checkpoints checkpoints;

@@ -28,8 +28,7 @@ typedef struct {
     // Held to add or remove a filter, from the first check to the last file. Taken before any
     // filter's locks.
     pthread_mutex_t membership_mutex;
-    // Guards the table, and is held only for moments.
-    pthread_mutex_t table_mutex;
+    // Guarded by the environment's lookup_lock.
     Filter *filters[REGISTRY_MAX_FILTERS]; // Sorted by name. Each holds a reference.
     size_t filter_count;
 } LocalRegistry;

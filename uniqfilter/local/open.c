@@ -161,7 +161,7 @@ static Status local_close(Registry *base, Error *error) {
     pthread_mutex_destroy(&registry->syncer.mutex);
     pthread_cond_destroy(&registry->syncer.changed);
     pthread_mutex_destroy(&registry->membership_mutex);
-    pthread_mutex_destroy(&registry->table_mutex);
+    sharded_lock_destroy(&registry->environment.lookup_lock);
     free(registry);
     return status;
 }
@@ -203,8 +203,8 @@ Status registry_open(const RegistryOptions *options, Registry **out, Error *erro
         .system_files = posix_file_system(),
         .syncer = {.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER},
         .membership_mutex = PTHREAD_MUTEX_INITIALIZER,
-        .table_mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
     };
+    sharded_lock_init(&registry->environment.lookup_lock);
     const Status status = set_up(registry, error);
     if (status != STATUS_OK) {
         local_close(&registry->base, &(Error){0});

@@ -1,7 +1,7 @@
 // The table of filters, and the calls that only read it.
 #include "uniqfilter/local/local.h"
 
-// The index of the first filter whose name is not below `name`. Needs table_mutex.
+// The index of the first filter whose name is not below `name`. Needs lookup_lock.
 static size_t lower_bound(const LocalRegistry *registry, const char *name) {
     size_t low = 0;
     for (size_t high = registry->filter_count; low < high;) {
@@ -23,20 +23,20 @@ Status registry_find(LocalRegistry *registry, Slice name, Filter **filter, Error
     FilterName resolved;
     TRY(filter_name_resolve(name, &resolved, error));
     const char *text = resolved.text;
-    pthread_mutex_lock(&registry->table_mutex);
+    pthread_mutex_t *held = sharded_lock_read(&registry->environment.lookup_lock);
     const size_t index = lower_bound(registry, text);
     *filter = is_named(registry, index, text) ? filter_retain(registry->filters[index]) : NULL;
-    pthread_mutex_unlock(&registry->table_mutex);
+    pthread_mutex_unlock(held);
     return *filter ? STATUS_OK : error_set(error, STATUS_NOT_FOUND, "there is no filter %s", text);
 }
 
 Filter *registry_next(LocalRegistry *registry, Filter *previous) {
     const char *name = previous ? previous->name : "";
-    pthread_mutex_lock(&registry->table_mutex);
+    pthread_mutex_t *held = sharded_lock_read(&registry->environment.lookup_lock);
     size_t index = lower_bound(registry, name);
     index += is_named(registry, index, name);
     Filter *next = index < registry->filter_count ? filter_retain(registry->filters[index]) : NULL;
-    pthread_mutex_unlock(&registry->table_mutex);
+    pthread_mutex_unlock(held);
     filter_release(previous);
     return next;
 }
@@ -56,22 +56,22 @@ Status registry_new_filter(LocalRegistry *registry, const char *name, Filter **f
 
 void registry_insert(LocalRegistry *registry, Filter *filter) {
     filter->profile_log = registry_profile_log(&registry->base, filter->name);
-    pthread_mutex_lock(&registry->table_mutex);
+    sharded_lock_write(&registry->environment.lookup_lock);
     const size_t index = lower_bound(registry, filter->name);
     for (size_t i = registry->filter_count++; i > index; i--) {
         registry->filters[i] = registry->filters[i - 1];
     }
     registry->filters[index] = filter_retain(filter);
-    pthread_mutex_unlock(&registry->table_mutex);
+    sharded_unlock_write(&registry->environment.lookup_lock);
 }
 
 void registry_erase(LocalRegistry *registry, Filter *filter) {
-    pthread_mutex_lock(&registry->table_mutex);
+    sharded_lock_write(&registry->environment.lookup_lock);
     for (size_t i = lower_bound(registry, filter->name) + 1; i < registry->filter_count; i++) {
         registry->filters[i - 1] = registry->filters[i];
     }
     registry->filter_count--;
-    pthread_mutex_unlock(&registry->table_mutex);
+    sharded_unlock_write(&registry->environment.lookup_lock);
     filter_release(filter);
 }
 

@@ -86,6 +86,14 @@ Test(parking, threads_are_parked_until_two_calls_overlap) {
     parking_destroy(parking);
 }
 
+Test(parking, events_are_not_counted_while_an_overlap_is_recent) {
+    Parking *parking = parking_create(3, (ParkingTimes){HOUR_NS, HOUR_NS});
+    cr_assert_neq(parking_begin(parking, &first_call).number, 0);
+    cr_assert_neq(parking_begin(parking, &second_call).number, 0);
+    cr_assert_eq(parking_begin(parking, &first_call).number, 0);
+    parking_destroy(parking);
+}
+
 Test(parking, threads_are_parked_again_when_the_overlap_is_past) {
     Parking *parking = parking_create(3, (ParkingTimes){.poll_ns = HOUR_NS, .linger_ns = 0});
     const Dispatch first = parking_begin(parking, &first_call);
