@@ -47,18 +47,21 @@ static void touch_lines(Share share) {
     }
 }
 
-// Tests and sets the bits, with no locks and so no sorting by lock.
+// Tests and sets the bits, under one lock.
 static void add_by_kernel(Share share) {
     Hash hashes[BATCH];
     RunIndex order[BATCH];
     uint8_t found[BATCH];
-    for (size_t i = 0; i < BATCH; i++) {
-        order[i] = (RunIndex)i;
+    const Keys keys = keys_in_order(hashes, BATCH, order);
+    Stripes one;
+    if (!stripes_init(&one, 0)) {
+        errx(1, "out of memory");
     }
     for (uint64_t done = 0; done < share.count; done += BATCH) {
         make_hashes(share.first + done, BATCH, hashes);
-        bloom_add(array_of(share.set), hashes, order, BATCH, NULL, found);
+        bloom_add(array_of(share.set), &one, keys, found);
     }
+    stripes_free(&one);
 }
 
 static void add_by_engine(Share share) {

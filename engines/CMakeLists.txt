@@ -3,7 +3,8 @@ add_layer(engines
           bloom/kernels/avx512.c bloom/kernels/choice.c bloom/kernels/neon.c bloom/kernels/scalar.c
           bloom/kernels/sse2.c bloom/layered.c bloom/layers.c bloom/partitions.c bloom/plan.c
           bloom/rotating.c bloom/scalable.c bloom/sizing.c bloom/split.c bloom/stored.c
-          bloom/stored_bits.c bloom/write_buffer.c epoch.c hash.c hash_set.c seen_set/apply.c
+          bloom/forgotten.c bloom/stored_bits.c bloom/stripes.c bloom/write_buffer.c epoch.c hash.c
+          hash_set.c seen_set/apply.c
           fingerprint/cuckoo.c fingerprint/fingerprint_engine.c fingerprint/partitions.c
           fingerprint/run.c fingerprint/shards.c fingerprint/sizing.c fingerprint/snapshot.c
           fingerprint/stored.c

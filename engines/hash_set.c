@@ -2,7 +2,7 @@
 // buckets as it has room for members.
 #include "engines/hash_set.h"
 
-enum { CHUNK_HASHES = 256 };
+enum { CHUNK_HASHES = HASH_SET_CHUNK_HASHES };
 
 // A member's number plus one, or 0 at the end of a chain.
 typedef uint32_t Link;
@@ -134,12 +134,12 @@ uint8_t hash_set_remove(HashSet *set, Hash hash) {
     return tag;
 }
 
-void hash_set_prefetch(const HashSet *set, const Hash *hashes, size_t count) {
-    for (size_t i = 0; i < count && set->count > 0; i++) {
-        __builtin_prefetch(bucket_of(set, hashes[i]));
+void hash_set_prefetch(const HashSet *set, Keys keys) {
+    for (size_t i = 0; i < keys.count && set->count > 0; i++) {
+        __builtin_prefetch(bucket_of(set, keys.hashes[keys.order[i]]));
     }
-    for (size_t i = 0; i < count && set->count > 0; i++) {
-        const Link link = *bucket_of(set, hashes[i]);
+    for (size_t i = 0; i < keys.count && set->count > 0; i++) {
+        const Link link = *bucket_of(set, keys.hashes[keys.order[i]]);
         if (link != 0) {
             __builtin_prefetch(&AT(set, hashes, link - 1));
             __builtin_prefetch(&AT(set, next, link - 1));

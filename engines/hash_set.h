@@ -6,7 +6,7 @@
 
 #include "base/allocator.h"
 #include "base/buffer.h"
-#include "engines/hash.h"
+#include "engines/keys.h"
 
 // With only `allocator` set, it is empty and holds no memory.
 typedef struct {
@@ -16,8 +16,10 @@ typedef struct {
     size_t capacity;
 } HashSet;
 
-// What a set takes for each hash of its capacity.
-enum { HASH_SET_BYTES_PER_HASH = 25 };
+enum {
+    HASH_SET_BYTES_PER_HASH = 25, // Of its capacity.
+    HASH_SET_CHUNK_HASHES = 64,   // Each allocation is for this many.
+};
 
 // Makes room for `count` hashes in all. Returns false when out of memory, and may then have made
 // part of the room.
@@ -37,7 +39,7 @@ bool hash_set_insert(HashSet *set, Hash hash, uint8_t tag);
 uint8_t hash_set_find(const HashSet *set, Hash hash);
 uint8_t hash_set_remove(HashSet *set, Hash hash);
 
-void hash_set_prefetch(const HashSet *set, const Hash *hashes, size_t count);
+void hash_set_prefetch(const HashSet *set, Keys keys);
 
 typedef struct {
     Hash hash;

@@ -1,6 +1,7 @@
 // One Bloom array.
 #include "engines/bloom/bloom.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -11,6 +12,8 @@ enum {
     LINES_PER_PAGE = 64,
     VISITS_MAX = 4 * RUN_MAX,
 };
+
+enum PageState { PAGE_FRESH, PAGE_STALE, PAGE_BEING_WIPED };
 
 static size_t page_count(const Bloom *bloom) {
     return howmany(geometry_lines(bloom->array.geometry), LINES_PER_PAGE);
@@ -30,7 +33,7 @@ void bloom_set_salt(Bloom *bloom, uint64_t salt) {
 }
 
 Bloom *bloom_create(const BloomHeader *header, const Kernel *kernel, Allocator *allocator) {
-    Bloom *bloom = malloc(sizeof *bloom);
+    Bloom *bloom = aligned_alloc(_Alignof(Bloom), sizeof *bloom);
     if (!bloom) {
         return NULL;
     }
@@ -53,7 +56,7 @@ Bloom *bloom_create(const BloomHeader *header, const Kernel *kernel, Allocator *
 
 void bloom_destroy(Bloom *bloom, Allocator *allocator) {
     allocator_release(allocator, bloom->array.lines, geometry_bytes(bloom->array.geometry));
-    free(bloom->stale);
+    free(bloom->pages);
     free(bloom);
 }
 
@@ -68,11 +71,16 @@ BloomHeader bloom_header(const Bloom *bloom) {
     };
 }
 
-// Prefetches the visits that a kernel will not, and pads the list for it. `count` is not 0.
-static void prime(Visit *visits, size_t count) {
+// Prefetches the visits that a kernel will not.
+static void prefetch_first(const Visit *visits, size_t count) {
     for (size_t i = 0; i < MIN(count, VISITS_AHEAD); i++) {
         prefetch_line(visits[i].line);
     }
+}
+
+// Does so, and pads the list for the kernel. `count` is not 0.
+static void prime(Visit *visits, size_t count) {
+    prefetch_first(visits, count);
     for (size_t i = 0; i < VISITS_AHEAD; i++) {
         visits[count + i].line = visits[count - 1].line;
     }
@@ -85,7 +93,7 @@ static size_t page_of(const Bloom *bloom, const Visit *visit) {
 // Sends visits to a stale page to a line with no bits instead.
 static void avoid_stale_pages(const Bloom *bloom, Visit *visits, size_t count, Line *blank) {
     for (size_t i = 0; i < count; i++) {
-        if (bloom->stale[page_of(bloom, &visits[i])]) {
+        if (bloom->pages[page_of(bloom, &visits[i])] != PAGE_FRESH) {
             visits[i].line = blank;
         }
     }
@@ -113,61 +121,68 @@ size_t bloom_sift(const Bloom *bloom, const Hash *hashes, RunIndex *order, size_
     return count;
 }
 
+static void wipe_page(Bloom *bloom, size_t page) {
+    unsigned char state = PAGE_STALE;
+    if (atomic_compare_exchange_strong(&bloom->pages[page], &state, PAGE_BEING_WIPED)) {
+        const uint64_t first = page * LINES_PER_PAGE;
+        const uint64_t left = geometry_lines(bloom->array.geometry) - first;
+        memset(bloom->array.lines + first, 0, MIN(LINES_PER_PAGE, left) * sizeof(Line));
+        bloom->pages[page] = PAGE_FRESH;
+        bloom->stale_count--;
+    }
+    while (bloom->pages[page] != PAGE_FRESH) {
+        sched_yield();
+    }
+}
+
 static void wipe_stale_pages(Bloom *bloom, const Visit *visits, size_t count) {
     for (size_t i = 0; i < count && bloom->stale_count > 0; i++) {
         const size_t page = page_of(bloom, &visits[i]);
-        if (bloom->stale[page]) {
-            const uint64_t first = page * LINES_PER_PAGE;
-            const uint64_t left = geometry_lines(bloom->array.geometry) - first;
-            memset(bloom->array.lines + first, 0, MIN(LINES_PER_PAGE, left) * sizeof(Line));
-            bloom->stale[page] = false;
-            bloom->stale_count--;
+        if (bloom->pages[page] != PAGE_FRESH) {
+            wipe_page(bloom, page);
         }
     }
 }
 
-static void counts_add(SetCounts *sum, SetCounts more) {
-    sum->keys += more.keys;
-    sum->bits += more.bits;
-}
-
-// Runs the visits of keys `first` to `end`, each under its lock.
-static SetCounts set_under_locks(const Bloom *bloom, const ShardLocks *locks, Keys keys,
-                                 size_t first, size_t end, const Visit *visits, uint8_t *found) {
+// Without its stripe's lock, two threads could each flip one of a key's bits, and both be told that
+// they were first. All of a key's lines lie in one shard, so if a stripe is made of whole shards
+// its lock covers the lines too. Otherwise other stripes' keys share them.
+static void add_part(Bloom *bloom, const Stripes *stripes, Keys keys, uint8_t *found,
+                     SetCounts *total) {
     const uint32_t stride = bloom->array.geometry.lines_per_key;
-    SetCounts counts = {0};
-    for (size_t lock = 0, key = first; key < end; lock++) {
-        const size_t stop = MIN(locks->ends[lock], end);
-        if (stop > key) {
-            pthread_mutex_lock(&locks->mutexes[lock].mutex);
-            counts_add(&counts, bloom->kernel->set(visits + (key - first) * stride,
-                                                   keys_between(keys, key, stop), stride, found));
-            pthread_mutex_unlock(&locks->mutexes[lock].mutex);
-            key = stop;
-        }
-    }
-    return counts;
-}
+    const bool owns_lines = bloom->array.geometry.shard_bits >= stripes->bits;
+    SetFunction *set = owns_lines ? bloom->kernel->set : bloom->kernel->set_shared;
+    StripeIterator at;
+    stripe_iterator_start(&at, stripes, keys, ALL_STRIPES);
 
-void bloom_add(Bloom *bloom, const Hash *hashes, const RunIndex *order, size_t count,
-               const ShardLocks *locks, uint8_t *found) {
     Visit visits[VISITS_MAX + VISITS_AHEAD];
-    const Keys keys = {hashes, order, count};
-    const uint32_t stride = bloom->array.geometry.lines_per_key;
-    SetCounts counts = {0};
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        end = MIN(count, first + VISITS_MAX / stride);
-        const Keys part = keys_between(keys, first, end);
-        bloom->kernel->locate(&bloom->array, part, 0, stride, visits);
-        wipe_stale_pages(bloom, visits, part.count * stride);
-        prime(visits, part.count * stride);
-        counts_add(&counts, locks ? set_under_locks(bloom, locks, keys, first, end, visits, found)
-                                  : bloom->kernel->set(visits, part, stride, found));
+    bloom->kernel->locate(&bloom->array, at.sorted, 0, stride, visits);
+    wipe_stale_pages(bloom, visits, keys.count * stride);
+    prime(visits, keys.count * stride);
+    for (const Visit *prefetched = visits; stripe_iterator_next(&at);) {
+        const size_t skipped = (size_t)(at.keys.order - at.sorted.order);
+        const Visit *first = visits + skipped * stride;
+        if (first != prefetched) {
+            prefetch_first(first, (keys.count - skipped) * stride);
+        }
+        const SetCounts counts = set(first, at.keys, stride, found);
+        total->keys += counts.keys;
+        total->bits += counts.bits;
+        prefetched = first + at.keys.count * stride;
     }
-    if (counts.keys > 0) {
-        bloom->inserted += counts.keys;
-        bloom->bits_set += counts.bits;
+}
+
+uint64_t bloom_add(Bloom *bloom, const Stripes *stripes, Keys keys, uint8_t *found) {
+    const size_t most_keys = VISITS_MAX / bloom->array.geometry.lines_per_key;
+    SetCounts total = {0};
+    for (size_t first = 0; first < keys.count; first += most_keys) {
+        add_part(bloom, stripes, keys_between(keys, first, MIN(keys.count, first + most_keys)),
+                 found, &total);
     }
+    if (total.bits > 0) {
+        bloom->bits_set += total.bits;
+    }
+    return total.keys;
 }
 
 void bloom_clear(Bloom *bloom) {
@@ -179,15 +194,15 @@ void bloom_clear(Bloom *bloom) {
 
 void bloom_recycle(Bloom *bloom) {
     const size_t pages = page_count(bloom);
-    if (!bloom->stale) {
-        bloom->stale = malloc(pages * sizeof *bloom->stale);
+    if (!bloom->pages) {
+        bloom->pages = malloc(pages * sizeof *bloom->pages);
     }
-    if (!bloom->stale) {
+    if (!bloom->pages) {
         bloom_clear(bloom);
         return;
     }
     for (size_t page = 0; page < pages; page++) {
-        atomic_init(&bloom->stale[page], true);
+        atomic_init(&bloom->pages[page], PAGE_STALE);
     }
     bloom->stale_count = pages;
     bloom->inserted = 0;
@@ -200,7 +215,7 @@ const Line *bloom_read(const Bloom *bloom, uint64_t first, size_t count, Line *s
         return lines;
     }
     for (size_t i = 0; i < count; i++) {
-        spare[i] = bloom->stale[(first + i) / LINES_PER_PAGE] ? (Line){0} : lines[i];
+        spare[i] = bloom->pages[(first + i) / LINES_PER_PAGE] == PAGE_FRESH ? lines[i] : (Line){0};
     }
     return spare;
 }

@@ -1,11 +1,17 @@
 // One Bloom array. Every engine is a list of these.
 #pragma once
 
-#include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/allocator.h"
 #include "engines/bloom/kernels/kernel.h"
+#include "engines/bloom/stripes.h"
+
+// A probe result is one byte. FOUND_NOW + n means that the hash was last written n slices ago.
+enum {
+    FOUND_ABSENT = 0,
+    FOUND_NOW = 1,
+    FOUND_NO_ROOM = 255, // Absent, and not added because the engine could not grow.
+};
 
 // All that is stored of an array but its bits.
 typedef struct {
@@ -23,22 +29,13 @@ typedef struct {
     uint64_t salt;
     uint64_t capacity;
     uint64_t epoch;
-    _Atomic uint64_t inserted;
-    _Atomic uint64_t bits_set;
-    // After bloom_recycle, a flag for each page of lines that still holds its old bits.
-    atomic_bool *stale;
+    // After bloom_recycle, a PageState for each page of lines.
+    atomic_uchar *pages;
     atomic_size_t stale_count;
+    // Every batch writes these, so they are kept away from what it only reads.
+    _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t inserted;
+    _Atomic uint64_t bits_set;
 } Bloom;
-
-typedef struct {
-    _Alignas(CACHE_LINE_BYTES) pthread_mutex_t mutex;
-} PaddedMutex;
-
-// Locks that each cover some of an array's shards.
-typedef struct {
-    PaddedMutex *mutexes;
-    const RunIndex *ends; // Where each lock's keys end in the order.
-} ShardLocks;
 
 // Its bits are clear, whatever `header` counts. Returns NULL when out of memory.
 Bloom *bloom_create(const BloomHeader *header, const Kernel *kernel, Allocator *allocator);
@@ -53,10 +50,9 @@ BloomHeader bloom_header(const Bloom *bloom);
 // lock, and may run beside bloom_add.
 size_t bloom_sift(const Bloom *bloom, const Hash *hashes, RunIndex *order, size_t count);
 
-// Sets the bits of the hashes that `order` lists, in that order, and found[order[i]] to whether all
-// were set already. With NULL `locks`, one thread at a time. Otherwise `order` is sorted by lock.
-void bloom_add(Bloom *bloom, const Hash *hashes, const RunIndex *order, size_t count,
-               const ShardLocks *locks, uint8_t *found);
+// Sets the keys' bits, and found[keys.order[i]] to FOUND_NOW if all were set already, or else to
+// FOUND_ABSENT. Returns how many were absent, for the caller to add to `inserted`. Thread-safe.
+uint64_t bloom_add(Bloom *bloom, const Stripes *stripes, Keys keys, uint8_t *found);
 
 // Empties the array. Nothing else may use it meanwhile.
 void bloom_clear(Bloom *bloom);

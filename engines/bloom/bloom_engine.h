@@ -4,7 +4,8 @@
 // adding it takes it out again. That disturbs no other hash.
 #pragma once
 
-#include "engines/bloom/write_buffer.h"
+#include "engines/bloom/forgotten.h"
+#include "engines/bloom/layers.h"
 
 extern const EngineType memory_engine;
 extern const EngineType sharded_engine;
@@ -19,24 +20,17 @@ typedef struct {
     Engine base;
     EngineSpec spec;
     uint64_t slice;
+    Stripes stripes;
     Layers *layers;
-    WriteBuffer write_buffer;
     BloomSnapshot *snapshot; // NULL unless one is being taken.
-
-    pthread_mutex_t forgotten_mutex;
-    HashSet forgotten;             // Tagged with the probe result, and so expiring with the bits.
-    atomic_size_t forgotten_count; // Read without the mutex, so an empty set costs nothing.
-    atomic_size_t forgotten_bytes;
-
-    _Atomic int64_t seen_by_age[ENGINE_MAX_SLICES + 1]; // Seen hashes, by slices since written.
+    Forgotten forgotten;
+    // Seen hashes, by slices since they were written.
+    _Alignas(CACHE_LINE_BYTES) _Atomic int64_t seen_by_age[ENGINE_MAX_SLICES + 1];
 } BloomEngine;
 
 // Takes saved layers as layers_create does. Returns NULL when out of memory.
-BloomEngine *bloom_engine_create(const EngineConfig *config, uint64_t slice,
+BloomEngine *bloom_engine_create(const EngineConfig *config, bool is_partition, uint64_t slice,
                                  const BloomHeader *saved, size_t saved_count);
-
-// Call it after any change to `forgotten`.
-void bloom_engine_publish_forgotten(BloomEngine *engine);
 
 EnginePlan bloom_plan(const EngineSpec *spec, uint64_t uris);
 

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "engines/bloom/layers.h"
-
-// Shards share at most this many locks, so that each one is held for a worthwhile run.
-enum { LOCK_BITS = 5, LOCK_COUNT = 1 << LOCK_BITS };
+#include "engines/bloom/write_buffer.h"
 
 typedef enum {
     GROWTH_DONE,
@@ -17,8 +15,7 @@ typedef struct {
     BloomHeader (*shape)(const EngineSpec *spec, size_t nth);
     // Allocates what the engine has from its first day, unless saved layers have supplied it.
     bool (*start)(Layers *layers);
-    void (*add)(Layers *layers, const Hash *hashes, size_t count, bool refresh, uint8_t *found);
-    // Appends an empty layer, with locks[0] held. NULL if the engine has a fixed size.
+    // Appends an empty layer, with the lock held alone. NULL if the engine has a fixed size.
     Growth (*grow)(Layers *layers);
     // Removes the oldest `count` layers. NULL if the engine never expires any.
     void (*retire)(Layers *layers, size_t count);
@@ -27,17 +24,24 @@ typedef struct {
 struct Layers {
     const LayerPolicy *policy;
     EngineConfig config;
+    const Stripes *stripes;
     uint64_t epoch;
     uint64_t next_salt;
     // Oldest first. A layer is stored before the count that covers it, so readers need no lock.
     Bloom *arrays[MAX_LAYERS];
     atomic_size_t count;
-    // Empty generations that wait for their slice. Guarded by locks[0].
+    // Empty generations that wait for their slice. Guarded by the lock.
     Bloom *spares[ENGINE_MAX_SLICES + 1];
     atomic_size_t spare_count;
     _Atomic uint64_t memory_bytes;
-    // Held by writers. Only the sharded engine uses more than the first.
-    PaddedMutex locks[LOCK_COUNT];
+    // A snapshot sets these two while it has the list to itself, and clears them under the lock.
+    _Atomic(WriteBuffer *) buffer;
+    atomic_bool is_frozen; // New hashes go into the buffer.
+
+    // Taken before any stripe's. Shared by runs that add or that use the buffer, and held alone by
+    // one that may fill a layer.
+    _Alignas(CACHE_LINE_BYTES) pthread_rwlock_t lock;
+    _Atomic uint64_t reserved; // Of the open layer's room, by the runs that are under way.
 };
 
 extern const LayerPolicy flat_policy; // memory and sharded
@@ -53,13 +57,3 @@ void layers_append(Layers *layers, Bloom *bloom);
 
 // LayerPolicy.start for an engine that begins with one layer.
 bool layers_start_with_one_layer(Layers *layers);
-
-// Looks for `order` in layers `first` to `end`, newest first, and records where each is found.
-// Keeps those that were not found within `max_age` slices, and returns how many they are.
-size_t layered_search(const Layers *layers, size_t first, size_t end, uint64_t max_age,
-                      const Hash *hashes, RunIndex *order, size_t count, uint8_t *found);
-
-// LayerPolicy.add for an engine that grows.
-void layered_add(Layers *layers, const Hash *hashes, size_t count, bool refresh, uint8_t *found);
-uint64_t layered_reserve(Layers *layers, uint64_t wanted);
-bool layered_may_grow(const Layers *layers, uint64_t wanted);

@@ -53,18 +53,20 @@ bool layers_start_with_one_layer(Layers *layers) {
     return true;
 }
 
-Layers *layers_create(const EngineConfig *config, uint64_t epoch, const BloomHeader *saved,
-                      size_t saved_count) {
+Layers *layers_create(const EngineConfig *config, const Stripes *stripes, uint64_t epoch,
+                      const BloomHeader *saved, size_t saved_count) {
     Layers *layers = aligned_alloc(_Alignof(Layers), sizeof *layers);
     if (!layers) {
         return NULL;
     }
-    *layers =
-        (Layers){.policy = layer_policy_of(config->spec.kind), .config = *config, .epoch = epoch};
-    for (size_t i = 0; i < LOCK_COUNT; i++) {
-        // Adaptive: a lock is held for microseconds, which is less than it costs to sleep.
-        layers->locks[i].mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-    }
+    *layers = (Layers){
+        .policy = layer_policy_of(config->spec.kind),
+        .config = *config,
+        .stripes = stripes,
+        .epoch = epoch,
+        // Otherwise a steady stream of runs would keep out the one that has to add a layer.
+        .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+    };
     for (size_t i = 0; i < saved_count; i++) {
         Bloom *bloom = allocate_bloom(layers, &saved[i]);
         if (!bloom) {
@@ -89,31 +91,40 @@ void layers_destroy(Layers *layers) {
     while (layers->spare_count > 0) {
         layers_free_bloom(layers, layers->spares[--layers->spare_count]);
     }
-    for (size_t i = 0; i < LOCK_COUNT; i++) {
-        pthread_mutex_destroy(&layers->locks[i].mutex);
-    }
+    pthread_rwlock_destroy(&layers->lock);
     free(layers);
 }
 
-void layers_contains(const Layers *layers, const Hash *hashes, size_t count, uint8_t *found) {
-    RunIndex order[RUN_MAX];
-    for (size_t i = 0; i < count; i++) {
-        order[i] = (RunIndex)i;
-        found[i] = FOUND_ABSENT;
+bool layers_freeze(Layers *layers, uint64_t most_bytes) {
+    layers->buffer = write_buffer_create(layers->stripes, layers->config.allocator, most_bytes);
+    layers->is_frozen = layers->buffer != NULL;
+    return layers->is_frozen;
+}
+
+bool layers_reserve(Layers *layers, size_t count) {
+    if (!layers->is_frozen) {
+        return true;
     }
-    layered_search(layers, 0, layers->count, UINT64_MAX, hashes, order, count, found);
+    pthread_rwlock_rdlock(&layers->lock);
+    const bool has_room = !layers->is_frozen || write_buffer_reserve(layers->buffer, count);
+    pthread_rwlock_unlock(&layers->lock);
+    return has_room;
 }
 
-void layers_add(Layers *layers, const Hash *hashes, size_t count, bool refresh, uint8_t *found) {
-    layers->policy->add(layers, hashes, count, refresh, found);
+void layers_unfreeze(Layers *layers) {
+    pthread_rwlock_wrlock(&layers->lock);
+    layers->is_frozen = false;
+    pthread_rwlock_unlock(&layers->lock);
 }
 
-uint64_t layers_reserve(Layers *layers, uint64_t wanted) {
-    return layers->policy->grow ? layered_reserve(layers, wanted) : wanted;
-}
-
-bool layers_may_grow(Layers *layers, uint64_t wanted) {
-    return layers->policy->grow && layered_may_grow(layers, wanted);
+void layers_drain(Layers *layers) {
+    layers_unfreeze(layers);
+    WriteBuffer *buffer = layers->buffer;
+    write_buffer_drain(buffer, layers->arrays);
+    pthread_rwlock_wrlock(&layers->lock);
+    layers->buffer = NULL;
+    pthread_rwlock_unlock(&layers->lock);
+    write_buffer_destroy(buffer);
 }
 
 void layers_advance(Layers *layers, uint64_t epoch) {

@@ -15,34 +15,36 @@ enum {
     MAX_LAYERS = ENGINE_MAX_SLICES + 1 + MAX_EXTRA_GENERATIONS,
 };
 
-// A probe result is one byte. FOUND_NOW + n means that the hash was last written n slices ago.
-enum {
-    FOUND_ABSENT = 0,
-    FOUND_NOW = 1,
-    FOUND_NO_ROOM = 255, // Absent, and not added because the engine could not grow.
-};
-
 typedef struct Layers Layers;
 
 // Makes a list at `epoch` from saved layers, oldest first, whose bits the caller then fills in;
-// with no layers, an empty one. Returns NULL when out of memory.
-Layers *layers_create(const EngineConfig *config, uint64_t epoch, const BloomHeader *saved,
-                      size_t saved_count);
+// with no layers, an empty one. It borrows the stripes. Returns NULL when out of memory.
+Layers *layers_create(const EngineConfig *config, const Stripes *stripes, uint64_t epoch,
+                      const BloomHeader *saved, size_t saved_count);
 void layers_destroy(Layers *layers);
 
-// `count` is at most RUN_MAX. Takes no lock.
-void layers_contains(const Layers *layers, const Hash *hashes, size_t count, uint8_t *found);
+// `count` is at most RUN_MAX. Takes no lock, except during a snapshot.
+void layers_contains(Layers *layers, const Hash *hashes, size_t count, uint8_t *found);
 
 // Adds the hashes in order; `count` is at most RUN_MAX. With `refresh`, one that was written in an
 // earlier slice is written again in this one.
 void layers_add(Layers *layers, const Hash *hashes, size_t count, bool refresh, uint8_t *found);
 
-// Grows now, if it must, so that `wanted` more insertions will find room, and returns how many of
-// them will. Existing layers are not written.
-uint64_t layers_reserve(Layers *layers, uint64_t wanted);
-
 // Whether `wanted` more insertions might need a new array. Takes no lock.
-bool layers_may_grow(Layers *layers, uint64_t wanted);
+bool layers_may_grow(const Layers *layers, uint64_t wanted);
+
+// Exclusive. From now on the arrays' bits do not change, and new hashes go into a write buffer of
+// at most `most_bytes`. Returns false when out of memory.
+bool layers_freeze(Layers *layers, uint64_t most_bytes);
+
+// While they are frozen, makes room for `count` more hashes, or returns false.
+bool layers_reserve(Layers *layers, size_t count);
+
+// Lets the arrays be written again.
+void layers_unfreeze(Layers *layers);
+
+// Unfreezes them, moves the buffer's hashes into them while other callers go on, and frees it.
+void layers_drain(Layers *layers);
 
 // Exclusive. Moves on to a later slice, and drops the generations that have left the window.
 void layers_advance(Layers *layers, uint64_t epoch);

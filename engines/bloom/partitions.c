@@ -73,7 +73,7 @@ static Engine *create(const EngineSpec *spec, uint32_t bits, Allocator *allocato
     BloomHeader shard = {.geometry = sizing_geometry(spec->capacity, spec->error_rate, bits),
                          .capacity = config.spec.capacity};
     shard.geometry.shard_bits = 0;
-    return (Engine *)bloom_engine_create(&config, 0, &shard, is_flat(spec));
+    return (Engine *)bloom_engine_create(&config, true, 0, &shard, is_flat(spec));
 }
 
 void close_earlier_layers(StoredHeader *header) {

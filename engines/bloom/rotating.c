@@ -91,7 +91,6 @@ static void rotating_retire(Layers *layers, size_t count) {
 const LayerPolicy rotating_policy = {
     .shape = rotating_shape,
     .start = rotating_start,
-    .add = layered_add,
     .grow = rotating_grow,
     .retire = rotating_retire,
 };

@@ -44,7 +44,6 @@ static uint64_t most_uris(const EngineSpec *spec, uint64_t bytes) {
 const LayerPolicy scalable_policy = {
     .shape = scalable_shape,
     .start = layers_start_with_one_layer,
-    .add = layered_add,
     .grow = scalable_grow,
 };
 

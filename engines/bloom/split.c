@@ -65,8 +65,9 @@ static int compare_forgotten(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static Status sort_forgotten(Split *split, HashSet *set, Error *error) {
-    TRY(forgotten_read(split->stored, split->whole.forgotten_count, set, error));
+static Status sort_forgotten(Split *split, Forgotten *forgotten, Error *error) {
+    TRY(forgotten_read(split->stored, split->whole.forgotten_count, forgotten, error));
+    const HashSet *set = &forgotten->sets[0];
     split->forgotten = malloc((set->count + 1) * sizeof(TaggedHash));
     if (!split->forgotten) {
         return error_no_memory(error);
@@ -96,9 +97,11 @@ static Status find_layers(Split *split, Error *error) {
         }
         TRY(bits_read(reader, NULL, lines, error));
     }
-    HashSet set = {.allocator = split->config.allocator};
-    const Status status = sort_forgotten(split, &set, error);
-    hash_set_free(&set);
+    const Stripes one = {0};
+    Forgotten forgotten;
+    forgotten_init(&forgotten, &one, split->config.allocator);
+    const Status status = sort_forgotten(split, &forgotten, error);
+    forgotten_clear(&forgotten);
     return status;
 }
 
@@ -183,12 +186,11 @@ static bool take_counts_and_forgotten(Split *split, size_t partition, BloomEngin
         if (shard_of(next->hash, split->bits) != partition) {
             break;
         }
-        if (!hash_set_reserve(&engine->forgotten, engine->forgotten.count + 1)) {
+        if (!forgotten_insert(&engine->forgotten, *next)) {
             return false;
         }
-        hash_set_insert(&engine->forgotten, next->hash, next->tag);
     }
-    bloom_engine_publish_forgotten(engine);
+    forgotten_publish(&engine->forgotten);
     return true;
 }
 
@@ -199,7 +201,7 @@ static Status make_partition(Split *split, size_t partition, EngineSink *sink, E
     const size_t layer_count = header.layer_count;
     close_earlier_layers(&header);
     BloomEngine *engine =
-        bloom_engine_create(&split->config, split->stored->slice, header.layers, layer_count);
+        bloom_engine_create(&split->config, true, split->stored->slice, header.layers, layer_count);
     if (!engine) {
         return error_no_memory(error);
     }

@@ -9,7 +9,7 @@
 
 enum { FORGOTTEN_ENTRY_BYTES = HASH_STORED_BYTES + 1, FORGOTTEN_PER_BLOCK = 32 * 1024 };
 
-#define SMALLEST_WRITE_BUFFER (384 * KIB)
+#define SMALLEST_WRITE_BUFFER (448 * KIB)
 // Far above anything real, and low enough that no sum of sizes or counts can overflow.
 #define LARGEST_STORED_COUNT (UINT64_C(1) << 48)
 
@@ -38,13 +38,16 @@ void stored_header_encode(const StoredHeader *header, const EngineSpec *spec, Bu
     }
 }
 
-void forgotten_encode(const HashSet *forgotten, Buffer *entries) {
+void forgotten_encode(const Forgotten *forgotten, Buffer *entries) {
     char *entry = buffer_reserve(entries, forgotten->count * FORGOTTEN_ENTRY_BYTES);
-    for (size_t i = 0; entry && i < forgotten->count; i++, entry += FORGOTTEN_ENTRY_BYTES) {
-        const TaggedHash member = hash_set_at(forgotten, i);
-        store_hash(entry, member.hash);
-        entry[HASH_STORED_BYTES] = (char)(member.tag - FOUND_NOW);
-        entries->size += FORGOTTEN_ENTRY_BYTES;
+    for (size_t stripe = 0; entry && stripe < stripes_count(forgotten->stripes); stripe++) {
+        const HashSet *set = &forgotten->sets[stripe];
+        for (size_t i = 0; i < set->count; i++, entry += FORGOTTEN_ENTRY_BYTES) {
+            const TaggedHash member = hash_set_at(set, i);
+            store_hash(entry, member.hash);
+            entry[HASH_STORED_BYTES] = (char)(member.tag - FOUND_NOW);
+            entries->size += FORGOTTEN_ENTRY_BYTES;
+        }
     }
 }
 
@@ -72,13 +75,15 @@ Status bloom_begin_snapshot(Engine *base, uint64_t spare_bytes, Buffer *header, 
     BloomSnapshot snapshot = {.layer_count = now.layer_count};
     forgotten_encode(&engine->forgotten, &snapshot.forgotten);
     engine->snapshot = snapshot.forgotten.failed ? NULL : malloc(sizeof snapshot);
-    if (!engine->snapshot) {
+    const uint64_t wanted = layers_stats(engine->layers).memory_bytes / 6;
+    if (!engine->snapshot ||
+        !layers_freeze(engine->layers, MIN(MAX(wanted, SMALLEST_WRITE_BUFFER), spare_bytes))) {
         buffer_free(&snapshot.forgotten);
+        free(engine->snapshot);
+        engine->snapshot = NULL;
         return error_no_memory(error);
     }
     *engine->snapshot = snapshot;
-    const uint64_t wanted = layers_stats(engine->layers).memory_bytes / 6;
-    write_buffer_start(&engine->write_buffer, MIN(MAX(wanted, SMALLEST_WRITE_BUFFER), spare_bytes));
     return STATUS_OK;
 }
 
@@ -89,7 +94,7 @@ Status bloom_write_snapshot(Engine *base, BlockWriter *writer, Error *error) {
         const Bloom *layer = layers_at(engine->layers, i);
         status = bits_write(layer, 0, geometry_lines(layer->array.geometry), writer, error);
     }
-    write_buffer_stop(&engine->write_buffer);
+    layers_unfreeze(engine->layers);
     TRY(status);
     return forgotten_write(&engine->snapshot->forgotten, writer, error);
 }
@@ -99,7 +104,7 @@ void bloom_end_snapshot(Engine *base) {
     buffer_free(&engine->snapshot->forgotten);
     free(engine->snapshot);
     engine->snapshot = NULL;
-    write_buffer_drain(&engine->write_buffer);
+    layers_drain(engine->layers);
 }
 
 // The other engines' arrays have shards if they were joined from a cluster's partitions.
@@ -180,20 +185,17 @@ Status bloom_describe_stored(const StoredEngine *stored, EngineStats *stats, Err
     return STATUS_OK;
 }
 
-Status forgotten_read(const StoredEngine *stored, uint64_t count, HashSet *set, Error *error) {
+Status forgotten_read(const StoredEngine *stored, uint64_t count, Forgotten *set, Error *error) {
     for (uint64_t done = 0; done < count; done += FORGOTTEN_PER_BLOCK) {
         const size_t in_block = MIN(FORGOTTEN_PER_BLOCK, count - done);
         Decoder in = {0};
         TRY(stored->blocks->read(stored->blocks, &in.rest, error));
-        if (set && !hash_set_reserve(set, set->count + in_block)) {
-            return error_no_memory(error);
-        }
         for (size_t i = 0; i < in_block && !in.failed; i++) {
             const Hash hash = decode_hash(&in);
             const uint8_t age = decode_u8(&in);
             in.failed |= age > stored->spec->slices;
-            if (set && !in.failed) {
-                hash_set_insert(set, hash, FOUND_NOW + age);
+            if (set && !in.failed && !forgotten_insert(set, (TaggedHash){hash, FOUND_NOW + age})) {
+                return error_no_memory(error);
             }
         }
         if (!decode_finished(&in)) {
@@ -220,8 +222,8 @@ Status bloom_read_stored(const StoredEngine *stored, const EngineConfig *config,
     if (!out) {
         return read_contents(stored, &header, NULL, error);
     }
-    BloomEngine *engine =
-        bloom_engine_create(config, stored->slice, header.layers, header.layer_count);
+    BloomEngine *engine = bloom_engine_create(config, stored->is_partition, stored->slice,
+                                              header.layers, header.layer_count);
     if (!engine) {
         return error_no_memory(error);
     }
@@ -230,7 +232,7 @@ Status bloom_read_stored(const StoredEngine *stored, const EngineConfig *config,
         bloom_ops.destroy(&engine->base);
         return status;
     }
-    bloom_engine_publish_forgotten(engine);
+    forgotten_publish(&engine->forgotten);
     for (size_t age = 0; age <= stored->spec->slices; age++) {
         engine->seen_by_age[age] = header.seen_by_age[age];
     }

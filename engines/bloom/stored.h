@@ -16,11 +16,11 @@ void stored_header_encode(const StoredHeader *header, const EngineSpec *spec, Bu
 Status stored_header_decode(const StoredEngine *stored, StoredHeader *header, Error *error);
 
 // Appends a set's hashes in their stored form, and writes such entries as blocks.
-void forgotten_encode(const HashSet *forgotten, Buffer *entries);
+void forgotten_encode(const Forgotten *forgotten, Buffer *entries);
 Status forgotten_write(const Buffer *entries, BlockWriter *writer, Error *error);
 
 // Adds `count` stored hashes to `set`. With NULL, only checks the blocks.
-Status forgotten_read(const StoredEngine *stored, uint64_t count, HashSet *set, Error *error);
+Status forgotten_read(const StoredEngine *stored, uint64_t count, Forgotten *set, Error *error);
 
 // Its EngineOps.
 Status bloom_begin_snapshot(Engine *base, uint64_t spare_bytes, Buffer *header, Error *error);

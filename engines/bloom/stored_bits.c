@@ -78,6 +78,16 @@ Status bits_write(const Bloom *bloom, uint64_t first, uint64_t count, BlockWrite
     return status;
 }
 
+// No engine stores such a line, and writers would wait for it for ever. It matches no key, and so
+// clearing it changes no answer.
+static void clear_locked_lines(Line *lines, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (line_is_locked(&lines[i])) {
+            lines[i] = (Line){0};
+        }
+    }
+}
+
 Status bits_read(BlockReader *reader, Line *lines, uint64_t count, Error *error) {
     for (uint64_t done = 0; done < count; done += BLOCK_LINES) {
         const size_t step = MIN(BLOCK_LINES, count - done);
@@ -90,6 +100,9 @@ Status bits_read(BlockReader *reader, Line *lines, uint64_t count, Error *error)
             }
         } else if (block.size > step * BYTES_PER_LINE || !set_listed_bits(block, into, step)) {
             return error_set(error, STATUS_DATA_LOSS, "a block of bits does not fit its array");
+        }
+        if (into && block.size > 0) {
+            clear_locked_lines(into, step);
         }
     }
     return STATUS_OK;

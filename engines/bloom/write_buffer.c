@@ -1,145 +1,181 @@
-// Keeps the layers unchanged while a snapshot reads them.
+// Holds new hashes while a snapshot reads the arrays.
 #include "engines/bloom/write_buffer.h"
 
-#include "base/macros.h"
+#include <stdlib.h>
 
-void write_buffer_start(WriteBuffer *buffer, uint64_t most_bytes) {
-    pthread_mutex_lock(&buffer->mutex);
-    buffer->most_hashes = most_bytes / HASH_SET_BYTES_PER_HASH;
-    buffer->state = WRITE_BUFFER_FILLING;
-    pthread_mutex_unlock(&buffer->mutex);
+#include "base/macros.h"
+#include "engines/hash_set.h"
+
+enum {
+    CHUNK_BYTES = HASH_SET_CHUNK_HASHES * HASH_SET_BYTES_PER_HASH,
+    SLAB_CHUNKS = 16,
+    SLAB_BYTES = SLAB_CHUNKS * CHUNK_BYTES,
+    DRAIN_RUN = 256, // All are of one stripe, which other threads then wait for.
+};
+
+// Each hash is tagged with its array's index plus one.
+typedef struct {
+    _Alignas(CACHE_LINE_BYTES) HashSet set;
+} PaddedSet;
+
+// Room is reserved before anyone knows which stripes will need it. So it is kept in slabs, from
+// which the sets take their chunks one after another.
+struct WriteBuffer {
+    Allocator chunks;
+    const Stripes *stripes;
+    Allocator *allocator;
+    size_t most_slabs;
+    char **slabs;
+    PaddedSet sets[STRIPES_MAX];
+    atomic_size_t chunks_taken;
+    atomic_size_t slab_count;
+    pthread_mutex_t slab_mutex; // Held to append one.
+};
+
+static void *take_chunk(Allocator *self, size_t size) {
+    WriteBuffer *buffer = (WriteBuffer *)self;
+    const size_t nth = atomic_fetch_add(&buffer->chunks_taken, 1);
+    return nth / SLAB_CHUNKS < buffer->slab_count
+               ? buffer->slabs[nth / SLAB_CHUNKS] + nth % SLAB_CHUNKS * size
+               : NULL;
+}
+
+static void leave_chunk(Allocator *self, void *chunk, size_t size) {
+    (void)self;
+    (void)chunk;
+    (void)size;
+}
+
+WriteBuffer *write_buffer_create(const Stripes *stripes, Allocator *allocator,
+                                 uint64_t most_bytes) {
+    const size_t most_slabs = most_bytes / SLAB_BYTES;
+    char **slabs = malloc((most_slabs + 1) * sizeof *slabs);
+    WriteBuffer *buffer = slabs ? aligned_alloc(_Alignof(WriteBuffer), sizeof *buffer) : NULL;
+    if (!buffer) {
+        free(slabs);
+        return NULL;
+    }
+    *buffer = (WriteBuffer){{take_chunk, leave_chunk},
+                            stripes,
+                            allocator,
+                            most_slabs,
+                            slabs,
+                            .slab_mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+    for (size_t i = 0; i < STRIPES_MAX; i++) {
+        buffer->sets[i].set.allocator = &buffer->chunks;
+    }
+    return buffer;
+}
+
+void write_buffer_destroy(WriteBuffer *buffer) {
+    if (!buffer) {
+        return;
+    }
+    for (size_t i = 0; i < STRIPES_MAX; i++) {
+        hash_set_free(&buffer->sets[i].set);
+    }
+    for (size_t i = 0; i < buffer->slab_count; i++) {
+        allocator_release(buffer->allocator, buffer->slabs[i], SLAB_BYTES);
+    }
+    pthread_mutex_destroy(&buffer->slab_mutex);
+    free(buffer->slabs);
+    free(buffer);
+}
+
+// The slab is allocated before the mutex is taken, since that is nearly all of the time.
+static bool append_slab(WriteBuffer *buffer) {
+    char *slab = allocator_allocate(buffer->allocator, SLAB_BYTES);
+    if (!slab) {
+        return false;
+    }
+    pthread_mutex_lock(&buffer->slab_mutex);
+    const bool fits = buffer->slab_count < buffer->most_slabs;
+    if (fits) {
+        buffer->slabs[buffer->slab_count] = slab;
+        buffer->slab_count++;
+    }
+    pthread_mutex_unlock(&buffer->slab_mutex);
+    if (!fits) {
+        allocator_release(buffer->allocator, slab, SLAB_BYTES);
+    }
+    return true;
 }
 
 bool write_buffer_reserve(WriteBuffer *buffer, size_t count) {
-    if (buffer->state != WRITE_BUFFER_FILLING) {
-        return true;
+    // Each stripe may take a chunk for one hash.
+    const size_t chunks = buffer->chunks_taken + count / HASH_SET_CHUNK_HASHES +
+                          MIN(count, stripes_count(buffer->stripes));
+    const size_t slabs = howmany(chunks, SLAB_CHUNKS);
+    while (buffer->slab_count < slabs) {
+        if (slabs > buffer->most_slabs || !append_slab(buffer)) {
+            return false;
+        }
     }
-    pthread_mutex_lock(&buffer->mutex);
-    const size_t wanted = buffer->set.count + count;
-    const bool has_room = buffer->state != WRITE_BUFFER_FILLING ||
-                          (wanted <= buffer->most_hashes && hash_set_reserve(&buffer->set, wanted));
-    pthread_mutex_unlock(&buffer->mutex);
-    return has_room;
+    return true;
 }
 
-uint64_t write_buffer_load(WriteBuffer *buffer) {
-    if (buffer->state == WRITE_BUFFER_OFF) {
-        return layers_load(buffer->layers);
-    }
-    // Without the mutex a run that is being drained would count twice, and a filter that refuses
-    // would answer FULL before it was.
-    pthread_mutex_lock(&buffer->mutex);
-    const uint64_t load = buffer->waiting + layers_load(buffer->layers);
-    pthread_mutex_unlock(&buffer->mutex);
-    return load;
-}
-
-void write_buffer_contains(WriteBuffer *buffer, const Hash *hashes, size_t count, uint8_t *found) {
-    if (buffer->state == WRITE_BUFFER_OFF) {
-        layers_contains(buffer->layers, hashes, count, found);
-        return;
-    }
-    // The buffer first, so that a hash which is drained meanwhile is found in one or the other.
-    uint8_t is_buffered[RUN_MAX];
-    pthread_mutex_lock(&buffer->mutex);
-    hash_set_prefetch(&buffer->set, hashes, count);
-    for (size_t i = 0; i < count; i++) {
-        is_buffered[i] = hash_set_find(&buffer->set, hashes[i]);
-    }
-    pthread_mutex_unlock(&buffer->mutex);
-    layers_contains(buffer->layers, hashes, count, found);
-    for (size_t i = 0; i < count; i++) {
-        found[i] = is_buffered[i] ? FOUND_NOW : found[i];
-    }
-}
-
-// How many of `count` more hashes the layers can take, after those that are waiting.
-static uint64_t room_behind_waiting(WriteBuffer *buffer, size_t count) {
-    const uint64_t granted = layers_reserve(buffer->layers, buffer->waiting + count);
-    return granted > buffer->waiting ? granted - buffer->waiting : 0;
-}
-
-// Writes to the set while it is filling, and to the layers while it is draining. Needs the mutex.
-static void add_beside_set(WriteBuffer *buffer, const Hash *hashes, size_t count, bool refresh,
+size_t write_buffer_search(WriteBuffer *buffer, const Hash *hashes, RunIndex *order, size_t count,
                            uint8_t *found) {
-    uint64_t room = room_behind_waiting(buffer, count);
-    const bool is_filling = buffer->state == WRITE_BUFFER_FILLING;
-    layers_contains(buffer->layers, hashes, count, found);
-    hash_set_prefetch(&buffer->set, hashes, count);
-    for (size_t i = 0; i < count; i++) {
-        const bool is_wanted = found[i] == FOUND_ABSENT || refresh;
-        if (found[i] == FOUND_NOW || hash_set_find(&buffer->set, hashes[i])) {
-            found[i] = FOUND_NOW;
-        } else if (is_wanted && room > 0 && is_filling) {
-            hash_set_insert(&buffer->set, hashes[i], FOUND_NOW);
-            buffer->waiting++;
-            room--;
-        } else if (is_wanted && room > 0) {
-            layers_add(buffer->layers, &hashes[i], 1, refresh, &found[i]);
-            room--;
-        } else if (found[i] == FOUND_ABSENT) {
-            found[i] = FOUND_NO_ROOM;
+    StripeIterator at;
+    for (stripe_iterator_start(&at, buffer->stripes, (Keys){hashes, order, count}, ALL_STRIPES);
+         stripe_iterator_next(&at);) {
+        const HashSet *set = &buffer->sets[at.stripe].set;
+        hash_set_prefetch(set, at.keys);
+        for (size_t i = 0; i < at.keys.count; i++) {
+            const RunIndex key = at.keys.order[i];
+            found[key] = hash_set_find(set, hashes[key]) ? FOUND_NOW : found[key];
         }
     }
+    return order_without(order, count, found, FOUND_NOW);
 }
 
-static void add_all(WriteBuffer *buffer, const Hash *hashes, size_t count, bool refresh,
-                    uint8_t *found) {
-    if (buffer->state == WRITE_BUFFER_OFF) {
-        layers_add(buffer->layers, hashes, count, refresh, found);
-        return;
+uint64_t write_buffer_add(WriteBuffer *buffer, Bloom *const *arrays, size_t index, Keys keys,
+                          uint8_t *found) {
+    RunIndex order[RUN_MAX];
+    for (size_t i = 0; i < keys.count; i++) {
+        order[i] = keys.order[i];
+        found[order[i]] = FOUND_ABSENT;
     }
-    pthread_mutex_lock(&buffer->mutex);
-    add_beside_set(buffer, hashes, count, refresh, found);
-    pthread_mutex_unlock(&buffer->mutex);
+    for (size_t i = bloom_sift(arrays[index], keys.hashes, order, keys.count); i-- > 0;) {
+        found[order[i]] = FOUND_NOW;
+    }
+    memcpy(order, keys.order, keys.count * sizeof *order);
+    const Keys absent = {keys.hashes, order, order_without(order, keys.count, found, FOUND_NOW)};
+
+    uint64_t inserted = 0;
+    StripeIterator at;
+    for (stripe_iterator_start(&at, buffer->stripes, absent, ALL_STRIPES);
+         stripe_iterator_next(&at);) {
+        HashSet *set = &buffer->sets[at.stripe].set;
+        hash_set_prefetch(set, at.keys);
+        for (size_t i = 0; i < at.keys.count; i++) {
+            const RunIndex key = at.keys.order[i];
+            if (hash_set_find(set, keys.hashes[key])) {
+                found[key] = FOUND_NOW;
+            } else if (hash_set_reserve(set, set->count + 1)) {
+                inserted += hash_set_insert(set, keys.hashes[key], (uint8_t)(index + 1));
+            } else {
+                found[key] = FOUND_NO_ROOM;
+            }
+        }
+    }
+    return inserted;
 }
 
-void write_buffer_add(WriteBuffer *buffer, uint64_t room, const Hash *hashes, size_t count,
-                      bool refresh, uint8_t *found) {
-    size_t done = 0;
-    while (done < count && room > 0) {
-        const size_t step = MIN(count - done, room);
-        add_all(buffer, hashes + done, step, refresh, found + done);
-        if (done + step == count) {
-            return;
-        }
-        for (const size_t end = done + step; done < end; done++) {
-            room -= found[done] == FOUND_ABSENT || (refresh && found[done] != FOUND_NOW);
-        }
-    }
-    write_buffer_contains(buffer, hashes + done, count - done, found + done);
-    for (; done < count; done++) {
-        if (found[done] == FOUND_ABSENT) {
-            found[done] = FOUND_NO_ROOM;
+// The sets no longer change, so they are read without their locks.
+void write_buffer_drain(WriteBuffer *buffer, Bloom *const *arrays) {
+    for (size_t stripe = 0; stripe < STRIPES_MAX; stripe++) {
+        const HashSet *set = &buffer->sets[stripe].set;
+        for (size_t next = 0; next < set->count;) {
+            Hash run[DRAIN_RUN];
+            uint8_t found[DRAIN_RUN];
+            const uint8_t tag = hash_set_at(set, next).tag;
+            size_t count = 0;
+            while (count < DRAIN_RUN && next < set->count && hash_set_at(set, next).tag == tag) {
+                run[count++] = hash_set_at(set, next++).hash;
+            }
+            RunIndex order[DRAIN_RUN];
+            bloom_add(arrays[tag - 1], buffer->stripes, keys_in_order(run, count, order), found);
         }
     }
-}
-
-void write_buffer_stop(WriteBuffer *buffer) {
-    pthread_mutex_lock(&buffer->mutex);
-    buffer->state = WRITE_BUFFER_DRAINING;
-    pthread_mutex_unlock(&buffer->mutex);
-}
-
-void write_buffer_drain(WriteBuffer *buffer) {
-    write_buffer_stop(buffer);
-    // The set no longer changes, so it is read without the mutex, which lets other callers in.
-    for (size_t done = 0; done < buffer->set.count; done += RUN_MAX) {
-        Hash run[RUN_MAX];
-        uint8_t found[RUN_MAX];
-        const size_t count = MIN(RUN_MAX, buffer->set.count - done);
-        for (size_t i = 0; i < count; i++) {
-            run[i] = hash_set_at(&buffer->set, done + i).hash;
-        }
-        pthread_mutex_lock(&buffer->mutex);
-        layers_add(buffer->layers, run, count, true, found);
-        buffer->waiting -= count;
-        pthread_mutex_unlock(&buffer->mutex);
-    }
-    pthread_mutex_lock(&buffer->mutex);
-    HashSet drained = buffer->set;
-    buffer->set = (HashSet){.allocator = drained.allocator};
-    buffer->state = WRITE_BUFFER_OFF;
-    pthread_mutex_unlock(&buffer->mutex);
-    hash_set_free(&drained);
 }

@@ -15,16 +15,15 @@ static uint64_t digest_of_run(const Kernel *kernel, Geometry geometry, uint64_t 
     Bloom *bloom =
         bloom_create(&(BloomHeader){.geometry = geometry, .salt = 3}, kernel, &allocator);
     REQUIRE(bloom, "out of memory");
+    Stripes one;
+    REQUIRE(stripes_init(&one, 0), "out of memory");
     Hash hashes[RUN_MAX];
     RunIndex order[RUN_MAX];
     uint8_t found[RUN_MAX];
     // Each run overlaps the last, and the array ends crowded, so every outcome occurs.
     for (uint64_t first = 0; first < 20000; first += 700) {
         make_hashes(first, RUN_MAX, hashes);
-        for (size_t i = 0; i < RUN_MAX; i++) {
-            order[i] = (RunIndex)i;
-        }
-        bloom_add(bloom, hashes, order, RUN_MAX, NULL, found);
+        bloom->inserted += bloom_add(bloom, &one, keys_in_order(hashes, RUN_MAX, order), found);
         digest = hash_of((Slice){(const char *)found, sizeof found}, digest).low;
 
         make_hashes(first + RUN_MAX / 2, RUN_MAX, hashes);
@@ -33,21 +32,29 @@ static uint64_t digest_of_run(const Kernel *kernel, Geometry geometry, uint64_t 
     }
     const Slice bits = {(const char *)bloom->array.lines, geometry_bytes(geometry)};
     digest = hash_of(bits, digest + bloom->bits_set + bloom->inserted).low;
+    stripes_free(&one);
     bloom_destroy(bloom, &allocator);
     return digest;
 }
 
-int main(void) {
+static void check(const Kernel *kernel, const char *name) {
     const Geometry geometries[] = {{1, 0, 301}, {3, 4, 57}, {16, 1, 2003}};
+    uint64_t digest = 0;
+    for (size_t i = 0; i < COUNT_OF(geometries); i++) {
+        digest = digest_of_run(kernel, geometries[i], digest);
+    }
+    REQUIRE(digest == EXPECTED_DIGEST, "%s gives %#" PRIx64, name, digest);
+}
+
+int main(void) {
     for (int choice = KERNEL_SCALAR; choice < KERNEL_CHOICE_LIMIT; choice++) {
         const Kernel *kernel = kernel_for((KernelChoice)choice);
-        uint64_t digest = 0;
-        for (size_t i = 0; kernel && i < COUNT_OF(geometries); i++) {
-            digest = digest_of_run(kernel, geometries[i], digest);
-        }
         if (kernel) {
             const char *name = kernel_choice_name((KernelChoice)choice);
-            REQUIRE(digest == EXPECTED_DIGEST, "%s gives %#" PRIx64, name, digest);
+            check(kernel, name);
+            Kernel locking = *kernel;
+            locking.set = kernel->set_shared;
+            check(&locking, name);
             printf("the %s kernel sets the stored bits\n", name);
         }
     }

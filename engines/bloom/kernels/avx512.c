@@ -17,16 +17,16 @@ KERNEL_FUNCTION static inline __m512i pattern_bits(uint64_t pattern) {
     return _mm512_rolv_epi64(_mm512_set1_epi64(1), counts);
 }
 
-KERNEL_FUNCTION static inline bool line_matches(const Line *line, uint64_t pattern) {
-    return _mm512_testn_epi64_mask(_mm512_load_si512(line), pattern_bits(pattern)) == 0;
+KERNEL_FUNCTION static inline bool rest_matches(const Line *line, uint64_t pattern) {
+    return _mm512_testn_epi64_mask(_mm512_load_si512(line), pattern_bits(pattern)) >> 1 == 0;
 }
 
-KERNEL_FUNCTION static inline unsigned line_set(Line *line, uint64_t pattern) {
+KERNEL_FUNCTION static inline unsigned line_set(Line *line, uint64_t pattern, bool with_first) {
     const __m512i words = _mm512_load_si512(line);
     const __m512i bits = pattern_bits(pattern);
-    const unsigned lacking = _mm512_testn_epi64_mask(words, bits);
+    const __mmask8 lacking = _mm512_mask_testn_epi64_mask(with_first ? 0xff : 0xfe, words, bits);
     if (lacking != 0) {
-        _mm512_store_si512(line, _mm512_or_si512(words, bits));
+        _mm512_store_si512(line, _mm512_mask_or_epi64(words, lacking, words, bits));
     }
     return (unsigned)__builtin_popcount(lacking);
 }
@@ -106,5 +106,5 @@ KERNEL_FUNCTION static void locate_by_eights(const BitArray *array, Keys keys, u
     locate(array, keys, first_line, stride, visits);
 }
 
-const Kernel avx512_kernel = {locate_by_eights, test, set};
+const Kernel avx512_kernel = {locate_by_eights, test, set, set_shared};
 #endif

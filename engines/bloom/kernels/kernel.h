@@ -4,26 +4,19 @@
 #include <stddef.h>
 
 #include "engines/bloom/sizing.h"
-#include "engines/hash.h"
 #include "engines/kernel_choice.h"
-
-// A position in a run.
-typedef uint16_t RunIndex;
-
-// Some of a run's hashes, in the order to take them.
-typedef struct {
-    const Hash *hashes;
-    const RunIndex *order;
-    size_t count;
-} Keys;
-
-static inline Keys keys_between(Keys keys, size_t first, size_t end) {
-    return (Keys){keys.hashes, keys.order + first, end - first};
-}
+#include "engines/keys.h"
 
 typedef struct {
     _Alignas(BYTES_PER_LINE) uint64_t words[WORDS_PER_LINE];
 } Line;
+
+// A key sets a bit in every word of a line, so either all of its words are zero or none is. That
+// leaves a state free to be the line's lock, at no cost in memory or in cache misses: a writer
+// takes the first word out, leaving zero, and puts it back last.
+static inline bool line_is_locked(const Line *line) {
+    return line->words[0] == 0 && line->words[1] != 0;
+}
 
 // What makes a key's nth line independent of its other lines, and of its lines in other arrays.
 typedef struct {
@@ -70,16 +63,19 @@ typedef struct {
     uint64_t bits;
 } SetCounts;
 
-// Bits are only ever set, so `test` may run beside `set`: it sees each bit either way.
+// Sets the bits of each key's `stride` visits, in order, and found[keys.order[i]] to whether all
+// were set already.
+typedef SetCounts SetFunction(const Visit *visits, Keys keys, uint32_t stride, uint8_t *found);
+
+// Bits are only ever set, so `test` may run beside the last two: it sees each bit either way.
 typedef struct {
     // Lists `stride` visits for each key: to its lines from `first_line` on.
     void (*locate)(const BitArray *array, Keys keys, uint32_t first_line, uint32_t stride,
                    Visit *visits);
     // Sets matches[i] to whether the eight bits of visit i are set.
     void (*test)(const Visit *visits, size_t count, uint8_t *matches);
-    // Sets the bits of each key's `stride` visits, in order, and found[keys.order[i]] to whether
-    // all were set already. One thread at a time for a line.
-    SetCounts (*set)(const Visit *visits, Keys keys, uint32_t stride, uint8_t *found);
+    SetFunction *set;        // One thread at a time for a line.
+    SetFunction *set_shared; // Locks each line that it changes.
 } Kernel;
 
 // NULL if this processor cannot run it.
