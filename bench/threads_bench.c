@@ -6,11 +6,13 @@
 // A ROW is any part of a row's name, such as "scalable" or "/snapshot".
 #include <err.h>
 #include <getopt.h>
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "base/macros.h"
 #include "bench/stopwatch.h"
@@ -18,14 +20,15 @@
 #include "tests/rig/hashes.h"
 
 enum {
-    // One thread and two take short turns, since a machine's speed drifts. A turn's keys fit in
-    // what a snapshot may hold back, and all turns together in a layer.
-    ROUNDS = 17,
-    TURN_KEYS = 200000,
+    // One thread and two take short turns, since a machine's speed drifts. A round's keys fit in
+    // what a snapshot may hold back, and all rounds together in a layer.
+    ROUNDS = 35,
+    TURNS_IN_ROUND = 4,
+    TURN_KEYS = 50000,
     PIECE_KEYS = 1000,
     OLD_KEYS = 1000000, // Every set starts with at least these. Duplicates are drawn from them.
     FORGOTTEN_KEYS = 100000, // These stay forgotten.
-    FORGOTTEN_ONE_IN = 100,  // And so many of a turn's keys are forgotten ones that come back.
+    FORGOTTEN_ONE_IN = 100,  // And so many of a round's keys are forgotten ones that come back.
     CAPACITY = 48000000,     // Several times any processor's cache.
     FLOOR_LINES = 3000000,   // The size of such a filter.
     FLOOR_LINES_PER_KEY = 3,
@@ -72,7 +75,11 @@ typedef struct {
 typedef struct {
     const Workload *workload;
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t taken;
-    atomic_bool has_second_thread;
+    atomic_int threads_started;
+    int thread_count;
+    _Atomic double start_ns;
+    _Atomic double end_ns;
+    atomic_bool was_preempted;
 } Turn;
 
 static void make_piece(const Workload *workload, uint64_t first, Hash *hashes) {
@@ -139,10 +146,27 @@ static void add_pieces(Turn *turn) {
     }
 }
 
-static void *run_second_thread(void *argument) {
+static long preemptions(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nivcsw;
+}
+
+static void *run_thread(void *argument) {
     Turn *turn = argument;
-    turn->has_second_thread = true;
+    turn->threads_started++;
+    while (turn->threads_started < turn->thread_count) {
+    }
+    const long before = preemptions();
+    double none = 0;
+    atomic_compare_exchange_strong(&turn->start_ns, &none, now_ns());
+    // A thread that comes in late was preempted while it waited.
+    const bool is_late = turn->taken > (uint64_t)2 * PIECE_KEYS;
     add_pieces(turn);
+    turn->end_ns = now_ns();
+    if (is_late || preemptions() != before) {
+        turn->was_preempted = true;
+    }
     return NULL;
 }
 
@@ -158,36 +182,46 @@ static void add_and_forget(SeenSet *set, uint64_t first, uint64_t count, uint64_
     }
 }
 
-// Returns the elapsed nanoseconds for each key.
-static double time_turn(Workload *workload, bool has_two_threads) {
+// Elapsed nanoseconds for each key, of the turns that no other process interrupted.
+typedef struct {
+    double ns[ROUNDS * TURNS_IN_ROUND];
+    size_t count;
+} Samples;
+
+static void time_turn(Workload *workload, int thread_count, Samples *samples) {
+    Turn turn = {.workload = workload, .thread_count = thread_count};
+    pthread_t thread = {0};
+    if (thread_count == 2 &&
+        pthread_create(&thread, workload->second_thread, run_thread, &turn) != 0) {
+        errx(1, "cannot start a thread");
+    }
+    run_thread(&turn);
+    if (thread_count == 2) {
+        pthread_join(thread, NULL);
+    }
+    if (!turn.was_preempted) {
+        samples->ns[samples->count++] = (turn.end_ns - turn.start_ns) / TURN_KEYS;
+    }
+    workload->next_key += TURN_KEYS;
+}
+
+// `samples` are those of one thread and of two.
+static void time_round(Workload *workload, Samples samples[2]) {
     Error error;
     if (workload->state == FORGOTTEN) {
-        add_and_forget(workload->set, workload->next_key, TURN_KEYS, FORGOTTEN_ONE_IN);
+        add_and_forget(workload->set, workload->next_key, (uint64_t)TURNS_IN_ROUND * TURN_KEYS,
+                       FORGOTTEN_ONE_IN);
     } else if (workload->state == SNAPSHOT &&
                seen_set_begin_snapshot(workload->set, UINT64_MAX, &error) != STATUS_OK) {
         errx(1, "%s", error.text);
     }
-    Turn turn = {.workload = workload};
-    pthread_t thread = {0};
-    if (has_two_threads &&
-        pthread_create(&thread, workload->second_thread, run_second_thread, &turn) != 0) {
-        errx(1, "cannot start a thread");
+    static const int thread_counts[TURNS_IN_ROUND] = {1, 2, 2, 1};
+    for (size_t i = 0; i < TURNS_IN_ROUND; i++) {
+        time_turn(workload, thread_counts[i], &samples[thread_counts[i] - 1]);
     }
-    while (has_two_threads && !turn.has_second_thread) {
-    }
-    // The second thread may have a start on the clock, so its first keys are left out.
-    const double start = now_ns();
-    const uint64_t keys = TURN_KEYS - MIN(turn.taken, TURN_KEYS - 1);
-    add_pieces(&turn);
-    if (has_two_threads) {
-        pthread_join(thread, NULL);
-    }
-    const double ns = (now_ns() - start) / (double)keys;
     if (workload->state == SNAPSHOT) {
         seen_set_end_snapshot(workload->set);
     }
-    workload->next_key += TURN_KEYS;
-    return ns;
 }
 
 static int compare_doubles(const void *left, const void *right) {
@@ -196,9 +230,9 @@ static int compare_doubles(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static double median(double values[ROUNDS]) {
-    qsort(values, ROUNDS, sizeof *values, compare_doubles);
-    return values[ROUNDS / 2];
+static double median(Samples *samples) {
+    qsort(samples->ns, samples->count, sizeof *samples->ns, compare_doubles);
+    return samples->count > 0 ? samples->ns[samples->count / 2] : NAN;
 }
 
 static SeenSet *make_set(const Subject *subject, Allocator *allocator) {
@@ -217,20 +251,16 @@ static SeenSet *make_set(const Subject *subject, Allocator *allocator) {
 
 // The floor takes its turns between the set's, so that both meet the same machine.
 static void measure(const char *name, Workload *workload, Workload *floor) {
-    double one[ROUNDS];
-    double two[ROUNDS];
-    double gain[ROUNDS];
-    double floor_one[ROUNDS];
-    double floor_gain[ROUNDS];
+    Samples own[2] = {0};
+    Samples floors[2] = {0};
     for (size_t round = 0; round < ROUNDS; round++) {
-        one[round] = time_turn(workload, false);
-        two[round] = time_turn(workload, true);
-        gain[round] = one[round] / two[round];
-        floor_one[round] = time_turn(floor, false);
-        floor_gain[round] = floor_one[round] / time_turn(floor, true);
+        time_round(workload, own);
+        time_round(floor, floors);
     }
-    printf("%-22s %10.1f %11.1f %6.2f %9.1f %12.2f\n", name, median(one), median(two), median(gain),
-           median(floor_one), median(floor_gain));
+    printf("%-22s %10.1f %11.1f %6.2f %9.1f %12.2f %10zu%%\n", name, median(&own[0]),
+           median(&own[1]), median(&own[0]) / median(&own[1]), median(&floors[0]),
+           median(&floors[0]) / median(&floors[1]),
+           100 * own[1].count / (ROUNDS * TURNS_IN_ROUND / 2));
     fflush(stdout);
 }
 
@@ -290,8 +320,8 @@ int main(int argc, char **argv) {
         errx(1, "out of memory");
     }
     printf("Elapsed nanoseconds for each key, in batches of %zu\n", shape.batch);
-    printf("%-22s %10s %11s %6s %9s %12s\n", "", "one thread", "two threads", "gain", "the floor",
-           "floor's gain");
+    printf("%-22s %10s %11s %6s %9s %12s %11s\n", "", "one thread", "two threads", "gain",
+           "the floor", "floor's gain", "undisturbed");
     size_t measured = 0;
     for (size_t i = 0; i < COUNT_OF(SUBJECTS); i++) {
         for (State state = PLAIN; state <= SNAPSHOT; state++) {
