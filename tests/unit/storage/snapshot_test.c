@@ -161,6 +161,47 @@ SNAPSHOTS(a_failed_import_leaves_a_folder_that_is_in_its_way) {
     cr_assert_not_null(fake_disk_file(&rig->disk, RIG_FOLDER "backup"));
 }
 
+// A failed batch is logged, with no lock held, just before it is rolled back.
+typedef struct {
+    Logger logger;
+    Rig *rig;
+    Slice file; // Empty once it has been imported.
+} ImportOnError;
+
+static void import_on_error(Logger *logger, LogLevel level, const char *message) {
+    ImportOnError *hook = (ImportOnError *)logger;
+    const Slice file = hook->file;
+    if (level == LOG_LEVEL_ERROR && file.size > 0) {
+        hook->file = (Slice){0};
+        cr_assert_eq(upload(hook->rig, file, true), STATUS_OK, "after: %s", message);
+    }
+}
+
+SNAPSHOTS(a_batch_with_times_rolls_back_on_the_bloom_filter_that_replaced_its_own) {
+    ImportOnError hook = {{import_on_error}, .rig = rig};
+    rig->options.logger = &hook.logger;
+    rig->options.fsync = FSYNC_ALWAYS;
+    rig_start(rig);
+    rig_count(rig, OPERATION_ADD, 100, 50, VERDICT_NEW);
+    cr_assert_eq(rig_snapshot(rig, "mark"), STATUS_OK);
+    const Slice file =
+        buffer_slice(fake_disk_file(&rig->disk, RIG_FOLDER "snapshots/mark.snapshot"));
+    hook.file = (Slice){arena_copy(&rig->arena, file), file.size};
+    cr_assert_eq(registry_drop_filter(rig->registry, SLICE("default"), &rig->error), STATUS_OK);
+    FilterSpec spec = rig_spec(ENGINE_FINGERPRINT, 1000);
+    spec.engine.keep_times = true;
+    cr_assert_eq(registry_create_filter(rig->registry, &spec, &rig->arena, &rig->info, &rig->error),
+                 STATUS_OK);
+
+    fake_disk_fail(&rig->disk, 1, CALL_SYNC, false);
+    cr_assert_eq(rig_send(rig, OPERATION_ADD, (Pages){.count = 10}, NULL).status,
+                 STATUS_UNAVAILABLE);
+    cr_assert(hook.file.size == 0 && rig_info(rig)->spec.engine.kind == ENGINE_SHARDED);
+    cr_assert_eq(rig_count(rig, OPERATION_CONTAINS, 100, 50, VERDICT_SEEN), 50);
+    cr_assert_eq(rig_count(rig, OPERATION_ADD, 0, 10, VERDICT_NEW), 10);
+    rig_stop(rig);
+}
+
 SNAPSHOTS(the_data_directory_is_locked) {
     rig_start(rig);
     Registry *second;
