@@ -54,14 +54,20 @@ static Status fill_spool(SnapshotJoin *join, Error *error) {
                                 error);
 }
 
-static Status write_snapshot(SnapshotJoin *join, BlockWriter *writer, Error *error) {
+static Status write_snapshot(SnapshotJoin *join, SnapshotHeader *header, BlockWriter *writer,
+                             Error *error) {
     const FilterSpec *spec = &join->op->filter->definition->spec;
     join->partitions = partition_join_create(&spec->engine, join->op->filter->incarnation.bits);
     if (!join->partitions) {
         return error_no_memory(error);
     }
     TRY(fill_spool(join, error));
-    const SnapshotPreface preface = {*spec, estimate_pages_lost(&spec->engine, join->load), false};
+    SnapshotPreface preface = {.spec = *spec};
+    EngineSpec *engine = &preface.spec.engine;
+    engine->has_overflow = partition_join_has_overflow(join->partitions);
+    preface.pages_lost = estimate_pages_lost(engine, join->load);
+    header->is_extended = join->op->filter->definition->is_extended || engine->has_overflow;
+    TRY(spec_digest(&preface.spec, &header->digest, error));
     TRY(snapshot_write_preface(&preface, writer, error));
     return partition_join_write(join->partitions, &join->spool_reader.blocks, writer, error);
 }
@@ -69,10 +75,8 @@ static Status write_snapshot(SnapshotJoin *join, BlockWriter *writer, Error *err
 Status join_partitions(ClusterOp *op, const File *file, SnapshotInfo *info, Error *error) {
     SnapshotJoin join = {.op = op, .now_ms = clock_wall_ms(op->front->base.clock)};
     SnapshotWriter writer = snapshot_writer(file, op->front->options.compress);
-    SnapshotHeader header = {.digest = op->filter->definition->digest,
-                             .is_extended = op->filter->definition->is_extended,
-                             .created_unix_ms = join.now_ms};
-    Status status = write_snapshot(&join, &writer.blocks, error);
+    SnapshotHeader header = {.created_unix_ms = join.now_ms};
+    Status status = write_snapshot(&join, &header, &writer.blocks, error);
     if (status == STATUS_OK) {
         status = snapshot_writer_finish(&writer, &header, error);
     }

@@ -96,7 +96,8 @@ static Status split_stored(const StoredEngine *stored, Allocator *allocator, Eng
     return status;
 }
 
-// ---- Joining. Each table's blocks follow its arrays' in the spool.
+// ---- Joining. Each table's blocks follow its arrays' in the spool. If neither the spec nor any
+// partition has overflow, the arrays are written alone.
 
 typedef struct {
     uint64_t start;
@@ -107,6 +108,7 @@ typedef struct {
     const PartitionOps *ops;
     EngineJoin *arrays;
     uint32_t bits;
+    bool has_overflow;
     FingerprintHeader table;
     Buffer table_ranges;
 } OverflowJoin;
@@ -116,7 +118,7 @@ static EngineJoin *begin_join(const EngineSpec *spec, uint32_t bits) {
     OverflowJoin *join = malloc(sizeof *join);
     if (join) {
         *join = (OverflowJoin){arrays_ops(spec), arrays_ops(spec)->begin_join(&arrays, bits),
-                               .bits = bits};
+                               .bits = bits, .has_overflow = spec->has_overflow};
     }
     if (join && !join->arrays) {
         free(join);
@@ -140,6 +142,7 @@ static Status join_partition(EngineJoin *base, Engine *partition, BlockWriter *s
     OverflowJoin *join = (OverflowJoin *)base;
     const OverflowEngine *engine =
         partition->ops == &overflow_ops ? (OverflowEngine *)partition : NULL;
+    join->has_overflow |= engine != NULL;
     TRY(join->ops->join(join->arrays, engine ? engine->arrays : partition, spool, error));
     if (engine && engine->table) {
         return spool_table(join, engine->table, spool, error);
@@ -157,6 +160,9 @@ static Status join_partition(EngineJoin *base, Engine *partition, BlockWriter *s
 static Status write_join(EngineJoin *base, uint64_t slice, Buffer *header, BlockReader *spool,
                          BlockWriter *writer, Error *error) {
     const OverflowJoin *join = (OverflowJoin *)base;
+    if (!join->has_overflow) {
+        return join->ops->write_join(join->arrays, slice, header, spool, writer, error);
+    }
     overflow_header_begin(0, true, header);
     fingerprint_header_encode(&join->table, header);
     TRY(join->ops->write_join(join->arrays, slice, header, spool, writer, error));

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "engines/overflow/overflow.h"
 #include "engines/seen_set/internal.h"
 
 static const PartitionOps *ops_of(const EngineSpec *spec) {
@@ -89,7 +90,8 @@ struct PartitionJoin {
 PartitionJoin *partition_join_create(const EngineSpec *spec, uint32_t bits) {
     PartitionJoin *join = calloc(1, sizeof *join);
     if (join) {
-        join->ops = ops_of(spec);
+        // Any partition may turn out to have an overflow table that the spec does not know of.
+        join->ops = engine_can_overflow(spec) ? overflow_type.partitions : ops_of(spec);
         join->has_overflow = spec->has_overflow;
         join->engines = join->ops->begin_join(spec, bits);
     }
@@ -109,11 +111,7 @@ void partition_join_destroy(PartitionJoin *join) {
 
 Status partition_join_add(PartitionJoin *join, SeenSet *partition, BlockWriter *spool,
                           Error *error) {
-    if (partition->spec.has_overflow && !join->has_overflow) {
-        return error_set(error, STATUS_UNAVAILABLE,
-                         "the filter was set to grow meanwhile; try again. If this goes on, a "
-                         "failover has lost that change: set the filter to grow again");
-    }
+    join->has_overflow |= partition->spec.has_overflow;
     // Partitions go on serving, so a later one may be some seconds ahead. A second's number and its
     // start must stay together, because they turn stored times into dates.
     const bool is_ahead =
@@ -126,6 +124,10 @@ Status partition_join_add(PartitionJoin *join, SeenSet *partition, BlockWriter *
     join->added += partition->added;
     join->duplicates += partition->duplicates;
     return join->ops->join(join->engines, partition->engine, spool, error);
+}
+
+bool partition_join_has_overflow(const PartitionJoin *join) {
+    return join->has_overflow;
 }
 
 Status partition_join_write(PartitionJoin *join, BlockReader *spool, BlockWriter *writer,

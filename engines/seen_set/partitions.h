@@ -39,6 +39,10 @@ void partition_join_destroy(PartitionJoin *join);
 Status partition_join_add(PartitionJoin *join, SeenSet *partition, BlockWriter *spool,
                           Error *error);
 
+// What the stored set's spec must say. A filter may be set to grow during a join, and a failover
+// may lose that setting after partitions have followed it.
+bool partition_join_has_overflow(const PartitionJoin *join);
+
 // Writes the blocks of one stored set.
 Status partition_join_write(PartitionJoin *join, BlockReader *spool, BlockWriter *writer,
                             Error *error);

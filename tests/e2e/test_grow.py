@@ -82,6 +82,35 @@ def test_a_grown_filter_moves_to_a_cluster_and_back(server, cluster, tmp_path, s
         front.close()
 
 
+def test_a_snapshot_keeps_every_url_after_the_catalog_loses_a_switch_to_growth(
+    server, cluster, tmp_path
+):
+    (tmp_path / "front").mkdir()
+    front = Server(tmp_path / "front", cluster.flags)
+    try:
+        create(front, shards=4, hash_count=30)
+        field = ("alreadyseen:catalog", "filter:f")
+        (holder,) = (node for node in cluster.masters() if node.call("KEYS", field[0]))
+        entry = holder.call("HGET", *field)
+        set_when_full(front, "grow")
+        assert verdicts(front, "Add", 3 * CAPACITY) == {"NEW"}
+        holder.call("HSET", *field, entry)  # As a replica that had missed the change would have it.
+
+        name = pb.SnapshotName(filter="f", name="kept")
+        front.admin.Snapshot(name)
+        assert front.run("export", "--filter", "f", tmp_path / "file").returncode == 0
+        front.admin.Restore(name)
+        done = server.run("import-snapshot", tmp_path / "file")
+        assert done.returncode == 0, done.stderr
+        for restored in front, server:
+            assert verdicts(restored, "Contains", 3 * CAPACITY) == {"SEEN"}
+            set_when_full(restored, "grow")
+            assert verdicts(restored, "Add", CAPACITY, 3 * CAPACITY) == {"NEW"}
+            assert restored.uniq.Count(F).count == 4 * CAPACITY
+    finally:
+        front.close()
+
+
 def test_replicas_follow_a_switch_to_growth(serve, cluster):
     server = serve(*cluster.flags)
     create(server, shards=2)
