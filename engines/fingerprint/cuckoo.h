@@ -36,7 +36,6 @@ typedef struct {
     uint64_t code_mask;
     uint64_t rest_mask;
     uint32_t bucket_count;
-    uint32_t count;
     uint32_t limit; // The entries that it takes before it must grow.
     uint8_t depth;
     uint8_t slots;      // In each bucket.
@@ -44,6 +43,7 @@ typedef struct {
     uint8_t extra_bits; // Of a fingerprint, beyond the first 64.
     uint8_t side_bytes; // For each slot, in the array after the buckets.
     bool keeps_times;
+    uint32_t count; // Last, because nothing before it changes.
 } Cuckoo;
 
 typedef struct {
@@ -182,6 +182,16 @@ static inline CuckooProbe cuckoo_probe(const Cuckoo *table, CuckooEntry entry) {
     return (CuckooProbe){{entry.code, other},
                          {cuckoo_bucket_of(table, entry.code), cuckoo_bucket_of(table, other)},
                          entry.extra};
+}
+
+// Takes the line from other cores' caches as well. For x86, compilers emit this only if told that
+// every processor has it, though those that lack it just ignore it.
+ALWAYS_INLINE void prefetch_to_write(const void *address) {
+#if defined(__x86_64__)
+    __asm__("prefetchw %a0" : : "p"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
 }
 
 // GCC drops a call to a function that does nothing but prefetch, unless it has been inlined.

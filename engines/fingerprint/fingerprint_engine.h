@@ -26,11 +26,14 @@ enum {
 typedef struct ShardAtSnapshot ShardAtSnapshot;
 
 typedef struct {
-    _Alignas(CACHE_LINE_BYTES) Cuckoo table;
-    uint64_t start;           // The lowest Hash.high that it holds, without a partition's bits.
-    uint32_t earliest;        // No entry has an earlier time.
-    ShardAtSnapshot *unsaved; // Set while a snapshot has yet to copy it.
+    _Alignas(CACHE_LINE_BYTES) uint64_t start; // Its lowest Hash.high, without a partition's bits.
+    uint32_t earliest;                         // No entry has an earlier time.
+    ShardAtSnapshot *unsaved;                  // Set while a snapshot has yet to copy it.
+    Cuckoo table;
 } Shard;
+
+_Static_assert(offsetof(Shard, table.count) == CACHE_LINE_BYTES,
+               "an insertion must not take the rest of a shard out of other cores' caches");
 
 typedef struct {
     _Alignas(CACHE_LINE_BYTES) pthread_mutex_t mutex; // Guards the rest, and the shards.
@@ -60,7 +63,7 @@ typedef struct {
     uint32_t step_seconds; // 0 without a window.
     uint32_t kept_from;    // Earlier entries are not counted, and go when their room is needed.
 
-    _Atomic uint64_t count;
+    _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t count; // Apart from what every hash reads.
     _Atomic uint64_t slot_count;
     _Atomic uint64_t shard_count;
     _Atomic uint64_t memory_bytes;
@@ -85,6 +88,13 @@ static inline Stripe *stripe_of(const FingerprintEngine *engine, uint64_t high) 
 static inline Shard *shard_in(const FingerprintEngine *engine, const Stripe *stripe,
                               uint64_t high) {
     return stripe->directory[bits_between(high, engine->stripe_depth, stripe->depth)];
+}
+
+// Writes only if it must, since every thread reads that cache line.
+static inline void shard_note_time(Shard *shard, uint32_t time) {
+    if (time < shard->earliest) {
+        shard->earliest = time;
+    }
 }
 
 // How many of a stripe's entries have a time in the same step as `time`. Only with a window.

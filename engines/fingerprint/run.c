@@ -78,10 +78,10 @@ ALWAYS_INLINE bool visit(FingerprintEngine *engine, Run *run, const Located *loc
             cuckoo_remove(table, slot);
         } else if (is_there) {
             cuckoo_set_time(table, slot, after);
-            shard->earliest = MIN(shard->earliest, after);
+            shard_note_time(shard, after);
         } else if (table->count + reserved < table->limit &&
                    cuckoo_place(table, &located->probe, after)) {
-            shard->earliest = MIN(shard->earliest, after);
+            shard_note_time(shard, after);
         } else if (!makes_room) {
             return false;
         } else if (!fingerprint_insert(engine, run->hashes[i], after)) {
@@ -141,6 +141,7 @@ static bool lock_next(FingerprintEngine *engine, Schedule *schedule, bool may_wa
         schedule->current = (uint32_t)__builtin_ctz(later ? later : choice);
         const uint32_t bit = 1U << schedule->current;
         schedule->untried = choice & ~bit;
+        prefetch_to_write(&engine->stripes[(schedule->current + 1) & (stripe_count(engine) - 1)]);
         pthread_mutex_t *mutex = &engine->stripes[schedule->current].mutex;
         if ((waits ? pthread_mutex_lock(mutex) : pthread_mutex_trylock(mutex)) == 0) {
             schedule->waiting &= ~bit;
@@ -179,6 +180,9 @@ ALWAYS_INLINE void look_ahead(FingerprintEngine *engine, const Run *run, Schedul
     for (size_t i = first; i < window->located; i++) {
         const Located *located = &ring[i % PREFETCH_AHEAD];
         cuckoo_prefetch(&located->shard->table, &located->probe);
+        if (run->action != ACTION_READ) {
+            prefetch_to_write(&located->shard->table.count);
+        }
     }
 }
 
@@ -187,6 +191,9 @@ ALWAYS_INLINE void look_ahead(FingerprintEngine *engine, const Run *run, Schedul
 void fingerprint_perform(FingerprintEngine *engine, Run run, size_t count) {
     Schedule schedule;
     sort_by_stripe(engine, run.hashes, count, &schedule);
+    for (uint32_t left = schedule.waiting; left != 0; left &= left - 1) {
+        prefetch_to_write(&engine->stripes[__builtin_ctz(left)]);
+    }
     Located ring[PREFETCH_AHEAD];
     uint16_t postponed[RUN_MAX];
     size_t postponed_count = 0;

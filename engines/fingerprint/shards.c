@@ -85,7 +85,7 @@ static Shard *add_shard(FingerprintEngine *engine, Stripe *stripe, Cuckoo table,
         cuckoo_release(&table, engine->allocator);
         return NULL;
     }
-    *shard = (Shard){table, start, .earliest = UINT32_MAX};
+    *shard = (Shard){start, UINT32_MAX, .table = table};
     enter(engine, stripe, shard);
     return shard;
 }
@@ -100,7 +100,7 @@ Shard *fingerprint_next_shard(const FingerprintEngine *engine, const Shard *shar
 
 FingerprintEngine *fingerprint_create_bare(const EngineConfig *config, uint32_t partition_bits,
                                            uint64_t now) {
-    FingerprintEngine *engine = malloc(sizeof *engine);
+    FingerprintEngine *engine = aligned_alloc(CACHE_LINE_BYTES, sizeof *engine);
     if (!engine) {
         return NULL;
     }
@@ -198,7 +198,7 @@ bool fingerprint_adopt(FingerprintEngine *engine, Cuckoo table, uint64_t start) 
     for (uint32_t bucket = 0; engine->step_seconds > 0 && bucket < table.bucket_count; bucket++) {
         for (uint32_t index = 0; index < *cuckoo_line(&table, bucket); index++) {
             const uint32_t time = cuckoo_time(&table, (CuckooSlot){bucket, index});
-            shard->earliest = MIN(shard->earliest, time);
+            shard_note_time(shard, time);
             kept -= time < engine->kept_from;
             *step_count(engine, stripe, time) += time >= engine->kept_from;
         }
@@ -287,7 +287,7 @@ bool fingerprint_insert(FingerprintEngine *engine, Hash hash, uint32_t time) {
         Shard *shard = shard_in(engine, stripe, hash.high);
         Cuckoo *table = &shard->table;
         if (table->count < table->limit && cuckoo_insert(table, cuckoo_entry(table, hash, time))) {
-            shard->earliest = MIN(shard->earliest, time);
+            shard_note_time(shard, time);
             return true;
         }
         if (shard->earliest < engine->kept_from) {
