@@ -20,11 +20,17 @@ public final class AlreadySeenException extends RuntimeException {
                     Status.Code.UNKNOWN);
 
     private final Status.Code status;
+    private final boolean mayPass;
     private transient Verdicts verdicts = new Verdicts(0);
 
     AlreadySeenException(Status.Code status, String message) {
+        this(status, message, TRANSIENT.contains(status));
+    }
+
+    private AlreadySeenException(Status.Code status, String message, boolean mayPass) {
         super(message);
         this.status = status;
+        this.mayPass = mayPass;
     }
 
     /** The gRPC status. It is CANCELLED if the thread was interrupted or the client closed. */
@@ -41,7 +47,12 @@ public final class AlreadySeenException extends RuntimeException {
     }
 
     boolean mayPass() {
-        return TRANSIENT.contains(status);
+        return mayPass;
+    }
+
+    /** Each caller in a merged batch needs its own, for its verdicts and its stack trace. */
+    AlreadySeenException copy() {
+        return new AlreadySeenException(status, getMessage(), mayPass);
     }
 
     AlreadySeenException with(Verdicts answers) {
@@ -59,7 +70,8 @@ public final class AlreadySeenException extends RuntimeException {
         if (answers != inputs) {
             throw new AlreadySeenException(
                     Status.Code.INTERNAL,
-                    "the server gave " + answers + " answers for " + inputs + " URLs");
+                    "the server gave " + answers + " answers for " + inputs + " URLs",
+                    false);
         }
     }
 }

@@ -1,6 +1,5 @@
 package alreadyseen;
 
-import alreadyseen.v1.CanonicalKeys;
 import alreadyseen.v1.Counts;
 import alreadyseen.v1.FilterName;
 import alreadyseen.v1.Site;
@@ -13,7 +12,8 @@ import java.util.Optional;
 import java.util.UUID;
 
 /**
- * One filter on one server. Threads may share it.
+ * One filter on one server. Threads may share it, and adds that they make at the same time go in
+ * one batch.
  *
  * <p>Each method sends its input in batches, sends a batch again while the server is away, and
  * throws {@link AlreadySeenException} if it fails for good. The methods that take a collection take
@@ -81,27 +81,19 @@ public final class Client implements AutoCloseable {
 
     /** Prepares any of those calls, on any inputs, in a form that can be sent again. */
     public Request request(Operation operation, Inputs inputs) {
-        return new Request(filter, operation, inputs, Transport.unary(operation));
+        return new Request(filter, operation, inputs);
     }
 
-    /** Opens a stream for one thread's adds, which costs less than a call for each. */
+    /** Another way to make adds. It gains nothing, since {@link #add} uses a stream too. */
     public AddStream addStream() {
         return new AddStream(filter);
     }
 
     /** The key that the filter gives each URL, or nothing for an invalid one. Marks nothing. */
     public List<Optional<String>> canonicalize(Collection<String> urls) {
-        Inputs inputs = Inputs.urls(urls);
         List<Optional<String>> keys = new ArrayList<>();
-        for (int[] indexes : filter.split(inputs)) {
-            CanonicalKeys reply =
-                    connection.retry(
-                            UriUniqFilterGrpc.getCanonicalizeMethod(),
-                            inputs.toBatch(filter.name(), indexes).build());
-            AlreadySeenException.checkAnswerCount(reply.getKeysCount(), indexes.length);
-            for (String key : reply.getKeysList()) {
-                keys.add(key.isEmpty() ? Optional.empty() : Optional.of(key));
-            }
+        for (String key : filter.canonicalize(Inputs.urls(urls))) {
+            keys.add(key.isEmpty() ? Optional.empty() : Optional.of(key));
         }
         return keys;
     }
@@ -124,6 +116,7 @@ public final class Client implements AutoCloseable {
     /** Closes the connections. Calls that are under way fail with CANCELLED. */
     @Override
     public void close() {
+        filter.merger().close();
         connection.close();
     }
 }

@@ -14,6 +14,7 @@ import io.netty.util.concurrent.DefaultThreadFactory;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
@@ -42,6 +43,19 @@ final class Connection implements AutoCloseable {
         }
     }
 
+    /** The one thread that reads and writes for every address. Nothing may block it. */
+    ScheduledExecutorService eventLoop() {
+        return eventLoop;
+    }
+
+    Endpoint current() {
+        return endpoints.get(current.get());
+    }
+
+    Duration timeout() {
+        return timeout;
+    }
+
     /** Starts the retry time of a request. */
     Backoff backoff() {
         return new Backoff(this, retryFor);
@@ -49,29 +63,38 @@ final class Connection implements AutoCloseable {
 
     /** Makes a call that can simply be repeated: it changes nothing, or has a request id. */
     <Q, R> R retry(MethodDescriptor<Q, R> method, Q request) {
-        return backoff().retry(() -> tryOnce((to, by) -> call(to, by, method, request)));
+        return retry(method, request, backoff());
+    }
+
+    <Q, R> R retry(MethodDescriptor<Q, R> method, Q request, Backoff backoff) {
+        return backoff.retry(() -> tryOnce((to, by) -> call(to, by, method, request)));
     }
 
     /** Runs {@code call} once the connection is ready, with the deadline for its reply. */
     <R> R tryOnce(BiFunction<Endpoint, Deadline, R> call) {
-        Endpoint endpoint = endpoints.get(current.get());
+        Endpoint endpoint = current();
         try {
             endpoint.awaitConnection(deadline());
             return call.apply(endpoint, deadline());
         } catch (InterruptedException e) {
             throw AlreadySeenException.interrupted();
         } catch (StatusRuntimeException failure) {
-            if (closed) {
-                throw new AlreadySeenException(Status.Code.CANCELLED, "the client is closed");
-            }
-            AlreadySeenException translated = endpoint.translate(failure);
-            if (translated.mayPass()) {
-                // Tries have their own backoff. gRPC's would grow to two minutes.
-                endpoint.channel().resetConnectBackoff();
-                moveOnFrom(endpoint);
-            }
-            throw translated;
+            throw failed(endpoint, failure.getStatus());
         }
+    }
+
+    /** Notes that a try has failed, and gives the exception for it. */
+    AlreadySeenException failed(Endpoint endpoint, Status status) {
+        if (closed) {
+            return new AlreadySeenException(Status.Code.CANCELLED, "the client is closed");
+        }
+        AlreadySeenException translated = endpoint.translate(status);
+        if (translated.mayPass()) {
+            // Tries have their own backoff. gRPC's would grow to two minutes.
+            endpoint.channel().resetConnectBackoff();
+            moveOnFrom(endpoint);
+        }
+        return translated;
     }
 
     /** Threads that fail together move on by one address, not by one each. */

@@ -6,7 +6,6 @@ import io.grpc.Deadline;
 import io.grpc.ManagedChannel;
 import io.grpc.Metadata;
 import io.grpc.Status;
-import io.grpc.StatusRuntimeException;
 import io.grpc.netty.NettyChannelBuilder;
 import io.grpc.stub.MetadataUtils;
 import io.netty.channel.ChannelOption;
@@ -95,8 +94,7 @@ record Endpoint(String address, ManagedChannel channel) {
         }
     }
 
-    AlreadySeenException translate(StatusRuntimeException failure) {
-        Status status = failure.getStatus();
+    AlreadySeenException translate(Status status) {
         // gRPC describes every network fault as "io exception", and puts the facts in the cause.
         Throwable cause = status.getCause();
         String why =

@@ -1,14 +1,18 @@
 package alreadyseen;
 
 import alreadyseen.v1.Batch;
+import alreadyseen.v1.CanonicalKeys;
 import alreadyseen.v1.Feature;
+import alreadyseen.v1.UriUniqFilterGrpc;
 
 import com.google.protobuf.ByteString;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.logging.Logger;
+import java.util.stream.IntStream;
 
 /** What a client knows of its filter from the replies so far. Threads may share it. */
 final class RemoteFilter {
@@ -17,6 +21,7 @@ final class RemoteFilter {
     private final Connection connection;
     private final String name;
     private final int batchSize;
+    private final Merger merger;
     private final AtomicBoolean warnedFull = new AtomicBoolean();
     private final AtomicBoolean warnedSaturated = new AtomicBoolean();
     // Null before the first reply, and empty if the server has no positions.
@@ -27,6 +32,7 @@ final class RemoteFilter {
         this.connection = connection;
         this.name = name;
         this.batchSize = batchSize;
+        merger = new Merger(this, batchSize);
     }
 
     Connection connection() {
@@ -37,31 +43,54 @@ final class RemoteFilter {
         return name;
     }
 
-    List<int[]> split(Inputs inputs) {
+    Merger merger() {
+        return merger;
+    }
+
+    List<Inputs> split(Inputs inputs) {
         return inputs.split(batchSize);
     }
 
-    /** The position of the latest reply. If there has been none, an empty look-up gets one. */
-    ByteString position(Backoff backoff) {
-        if (position == null) {
-            ask(backoff);
-        }
+    /** The position of the latest reply. */
+    ByteString position() {
         return position;
     }
 
-    /** It asks afresh before it refuses, since the server may have been upgraded. */
-    void require(Set<Feature> needed, Backoff backoff) {
-        if (!features.containsAll(needed)) {
-            Features.check(needed, ask(backoff).getFeaturesList());
-        }
+    boolean offers(Feature feature) {
+        return features.contains(feature);
     }
 
-    private alreadyseen.v1.Verdicts ask(Backoff backoff) {
+    /** Whether a change can be sent with nothing to ask first. */
+    boolean isReadyFor(Inputs inputs) {
+        return position != null && features.containsAll(inputs.neededFeatures());
+    }
+
+    /**
+     * Gets a first position, with an empty look-up, and checks the server's features. It asks
+     * afresh before it refuses, since the server may have been upgraded.
+     */
+    void prepare(Operation operation, Inputs inputs, Backoff backoff) {
+        Set<Feature> needed = inputs.neededFeatures();
+        if ((position != null || operation == Operation.CONTAINS) && features.containsAll(needed)) {
+            return;
+        }
         Batch empty = Batch.newBuilder().setFilter(name).build();
-        Transport lookUp = Transport.unary(Operation.CONTAINS);
-        var reply = backoff.retry(() -> connection.tryOnce((to, by) -> lookUp.send(to, by, empty)));
+        var reply = connection.retry(Operation.CONTAINS.method(), empty, backoff);
         observe(reply);
-        return reply;
+        Features.check(needed, reply.getFeaturesList());
+    }
+
+    /** The key of each input, or "" for an invalid one. */
+    List<String> canonicalize(Inputs inputs) {
+        List<String> keys = new ArrayList<>();
+        for (Inputs slice : split(inputs)) {
+            Batch batch = slice.toBatch(name, IntStream.range(0, slice.size()).toArray()).build();
+            CanonicalKeys reply =
+                    connection.retry(UriUniqFilterGrpc.getCanonicalizeMethod(), batch);
+            AlreadySeenException.checkAnswerCount(reply.getKeysCount(), slice.size());
+            keys.addAll(reply.getKeysList());
+        }
+        return keys;
     }
 
     void observe(alreadyseen.v1.Verdicts reply) {

@@ -1,20 +1,23 @@
 package alreadyseen;
 
+import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.Optional;
 import java.util.Queue;
 
 /** One call's inputs and the answers that have come so far. For one thread at a time. */
 public final class Request {
     private final RemoteFilter filter;
     private final Verdicts verdicts;
-    private final Queue<BatchSender> unanswered = new ArrayDeque<>();
+    private final Queue<Part> unanswered = new ArrayDeque<>();
 
-    Request(RemoteFilter filter, Operation operation, Inputs inputs, Transport transport) {
+    Request(RemoteFilter filter, Operation operation, Inputs inputs) {
         this.filter = filter;
         verdicts = new Verdicts(inputs.size());
-        for (int[] indexes : filter.split(inputs)) {
-            unanswered.add(
-                    new BatchSender(filter, operation, transport, inputs, indexes, verdicts));
+        int offset = 0;
+        for (Inputs slice : filter.split(inputs)) {
+            unanswered.add(new Part(filter, operation, slice, verdicts, offset));
+            offset += slice.size();
         }
     }
 
@@ -35,5 +38,13 @@ public final class Request {
         }
         filter.warnOfTrouble(verdicts);
         return verdicts;
+    }
+
+    Optional<Verdicts> sendOnce(Duration patience) {
+        if (unanswered.size() != 1 || !unanswered.element().sendOnce(patience)) {
+            return Optional.empty();
+        }
+        unanswered.remove();
+        return Optional.of(send());
     }
 }

@@ -114,6 +114,24 @@ public final class Verdicts extends AbstractList<Verdict> implements RandomAcces
         verdicts[index] = verdict;
     }
 
+    /** Copies all that is known of the inputs from {@code start} to {@code end} of another. */
+    void putAll(int at, Verdicts from, int start, int end) {
+        for (int i = start; i < end; i++) {
+            int index = at + i - start;
+            put(index, from.verdicts[i]);
+            if (from.resolved != null && from.resolved[i] != null) {
+                putResolved(index, from.resolved[i]);
+            }
+            if (from.times != null) {
+                putTime(index, from.times[i]);
+            }
+            if (from.verdicts[i] == Verdict.INVALID && from.rejections.containsKey(i)) {
+                putRejection(index, from.rejections.get(i));
+            }
+        }
+        saturated |= from.saturated;
+    }
+
     void putResolved(int index, String url) {
         if (resolved == null) {
             resolved = new String[verdicts.length];

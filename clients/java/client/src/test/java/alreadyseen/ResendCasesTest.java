@@ -28,15 +28,20 @@ class ResendCasesTest {
             JsonObject testCase = element.getAsJsonObject();
             String name = testCase.get("name").getAsString();
             String method = testCase.get("method").getAsString();
-            tests.add(dynamicTest(name, () -> run(testCase, method)));
+            tests.add(dynamicTest(name, () -> run(testCase, method, false)));
             if (method.equals("Add")) {
-                tests.add(dynamicTest(name + ", on a stream", () -> run(testCase, "AddStream")));
+                tests.add(
+                        dynamicTest(
+                                name + ", too large to merge", () -> run(testCase, method, true)));
             }
         }
         return tests;
     }
 
-    private static void run(JsonObject testCase, String method) throws Exception {
+    private static void run(JsonObject testCase, String method, boolean fillsBatch)
+            throws Exception {
+        var batches = testCase.getAsJsonArray("batches");
+        int size = batches.get(0).getAsJsonObject().getAsJsonArray("inputs").size();
         List<String> states =
                 testCase.has("servers") ? strings(testCase.get("servers")) : List.of("up");
         try (var servers = new ScriptedServers(method, states);
@@ -45,18 +50,14 @@ class ResendCasesTest {
                                 .address(servers.addresses())
                                 .retryFor(millis(testCase, "retry_ms"))
                                 .timeout(millis(testCase, "timeout_ms"))
-                                .build();
-                AddStream stream = client.addStream()) {
-            for (JsonElement element : testCase.getAsJsonArray("batches")) {
+                                .batchSize(fillsBatch ? size : 100)
+                                .build()) {
+            for (JsonElement element : batches) {
                 JsonObject batch = element.getAsJsonObject();
                 servers.expect(batch.getAsJsonArray("tries"));
                 Inputs inputs = Inputs.urls(ScriptedServers.urls(batch.get("inputs")));
-                Request request =
-                        method.equals("AddStream")
-                                ? stream.request(inputs)
-                                : client.request(operation(method), inputs);
                 try {
-                    check(batch, request);
+                    check(batch, client.request(operation(method), inputs));
                 } finally {
                     servers.checkScriptWasFollowed();
                 }

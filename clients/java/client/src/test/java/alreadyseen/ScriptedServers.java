@@ -51,7 +51,7 @@ final class ScriptedServers implements AutoCloseable {
     private Batch lastBatch;
     private long lastDone;
 
-    /** {@code method} is the RPC by which the batches must come. */
+    /** {@code method} is the RPC by which the batches must come. An Add may come on a stream. */
     ScriptedServers(String method, List<String> states) throws IOException {
         this.method = method;
         for (int i = 0; i < states.size(); i++) {
@@ -181,7 +181,7 @@ final class ScriptedServers implements AutoCloseable {
         JsonObject expected = expectation.getAsJsonObject();
         String id = batch.getRequestId();
         firstArrival.putIfAbsent(id, System.nanoTime());
-        assertEquals(method, rpc);
+        assertEquals(method, rpc.replace("AddStream", "Add"));
         assertEquals(urls(expected.get("inputs")), batch.getUrisList());
         if (expected.has("id")) {
             String label = expected.get("id").getAsString();

@@ -1,9 +1,9 @@
 package alreadyseen.heritrix;
 
-import alreadyseen.AddStream;
 import alreadyseen.AlreadySeenException;
 import alreadyseen.Client;
 import alreadyseen.Inputs;
+import alreadyseen.InternalRequest;
 import alreadyseen.Operation;
 import alreadyseen.Request;
 import alreadyseen.Verdict;
@@ -18,15 +18,18 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.logging.Level;
 import java.util.logging.Logger;
 
 /**
- * The one thread that sends keys to the server, in the order in which they were submitted.
+ * Sends keys to the server, and never gives a request up: in an outage it pauses the crawl and goes
+ * on trying.
  *
- * <p>It sends at once when it is idle, and merges what arrives while a request is under way into
- * the next. It never gives a request up: in an outage it pauses the crawl and goes on trying.
+ * <p>An add is first tried by the thread that makes it, and the client merges it with those of
+ * other threads. The rest goes in order through a queue, whose thread can wait for as long as it
+ * takes. That thread joins what has piled up, such as a recovery log's notes, into large batches.
  */
 final class Sender implements AutoCloseable {
     private static final Logger LOGGER = Logger.getLogger(AlreadySeenUriUniqFilter.class.getName());
@@ -34,14 +37,20 @@ final class Sender implements AutoCloseable {
     private static final Duration STALL = Duration.ofSeconds(1);
     private static final Duration PAUSE_AFTER_FAILURE = Duration.ofSeconds(1);
 
+    /** {@code begun} is null unless a try has been made, which only that request may follow. */
     private record Submission(
-            Operation operation, List<String> keys, CompletableFuture<List<Verdict>> verdicts) {}
+            Operation operation,
+            List<String> keys,
+            Request begun,
+            CompletableFuture<List<Verdict>> verdicts) {}
 
     private final Client client;
     private final CrawlState crawl;
     private final BlockingQueue<Submission> queue = new LinkedBlockingQueue<>();
     private final Thread thread = new Thread(this::run, "alreadyseen-sender");
     private final AtomicLong count;
+    // Unanswered submissions other than adds. No add may overtake one.
+    private final AtomicInteger changes = new AtomicInteger();
     // System.nanoTime() when the request under way began, or null if there is none.
     private volatile Long busySince;
 
@@ -54,9 +63,27 @@ final class Sender implements AutoCloseable {
         thread.start();
     }
 
+    /** An add may wait here for its verdicts, but no longer than a healthy server needs. */
     CompletableFuture<List<Verdict>> submit(Operation operation, List<String> keys) {
+        if (operation != Operation.ADD) {
+            changes.incrementAndGet();
+        }
+        if (operation != Operation.ADD || changes.get() > 0 || isStalled()) {
+            return enqueue(operation, keys, null);
+        }
+        Request request = client.request(operation, Inputs.keys(keys));
+        List<Verdict> verdicts = InternalRequest.sendOnce(request, STALL).orElse(null);
+        if (verdicts == null) {
+            return enqueue(operation, keys, request);
+        }
+        count(operation, verdicts);
+        return CompletableFuture.completedFuture(verdicts);
+    }
+
+    private CompletableFuture<List<Verdict>> enqueue(
+            Operation operation, List<String> keys, Request begun) {
         var verdicts = new CompletableFuture<List<Verdict>>();
-        queue.add(new Submission(operation, keys, verdicts));
+        queue.add(new Submission(operation, keys, begun, verdicts));
         return verdicts;
     }
 
@@ -104,23 +131,20 @@ final class Sender implements AutoCloseable {
     }
 
     private void run() {
-        try (AddStream stream = client.addStream()) {
+        try {
             while (true) {
                 List<Submission> merged = takeMerged();
                 Operation operation = merged.get(0).operation;
                 List<String> keys = new ArrayList<>();
                 merged.forEach(submission -> keys.addAll(submission.keys));
 
-                Inputs inputs = Inputs.keys(keys);
+                Request begun = merged.get(0).begun;
                 List<Verdict> verdicts =
-                        send(
-                                operation == Operation.ADD
-                                        ? stream.request(inputs)
-                                        : client.request(operation, inputs));
-                count.addAndGet(
-                        operation == Operation.FORGET
-                                ? -Collections.frequency(verdicts, Verdict.FORGOTTEN)
-                                : Collections.frequency(verdicts, Verdict.NEW));
+                        send(begun != null ? begun : client.request(operation, Inputs.keys(keys)));
+                count(operation, verdicts);
+                if (operation != Operation.ADD) {
+                    changes.addAndGet(-merged.size());
+                }
 
                 int start = 0;
                 for (Submission submission : merged) {
@@ -139,13 +163,22 @@ final class Sender implements AutoCloseable {
         }
     }
 
+    private void count(Operation operation, List<Verdict> verdicts) {
+        count.addAndGet(
+                operation == Operation.FORGET
+                        ? -Collections.frequency(verdicts, Verdict.FORGOTTEN)
+                        : Collections.frequency(verdicts, Verdict.NEW));
+    }
+
     private List<Submission> takeMerged() throws InterruptedException {
         Submission first = queue.take();
         List<Submission> merged = new ArrayList<>(List.of(first));
         int keys = first.keys.size();
         Submission next;
         while (keys < LARGEST_MERGE
+                && first.begun == null
                 && (next = queue.peek()) != null
+                && next.begun == null
                 && next.operation == first.operation) {
             merged.add(queue.remove());
             keys += next.keys.size();
