@@ -17,10 +17,16 @@ import org.junit.jupiter.api.io.TempDir;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
+import java.util.stream.IntStream;
 
 /** The bean by itself, with Heritrix's libraries but no crawl. */
 class UriUniqFilterIT {
@@ -76,6 +82,29 @@ class UriUniqFilterIT {
 
         filter.close();
         assertEquals("aabacdcdb", String.join("", Files.readAllLines(log)));
+    }
+
+    @Test
+    void threadsQueueEachLinkOnceAndNoAddOvertakesANote() throws Exception {
+        List<String> keys = IntStream.range(0, 500).mapToObj(i -> "page" + i).sorted().toList();
+        Callable<Void> toeThread =
+                () -> {
+                    for (String key : keys) {
+                        if (key.endsWith("00")) {
+                            filter.note("noted-" + key);
+                            filter.add("noted-" + key, uri("noted"));
+                        }
+                        filter.add(key, uri(key));
+                    }
+                    return null;
+                };
+        ExecutorService threads = Executors.newFixedThreadPool(8);
+        for (Future<Void> done : threads.invokeAll(Collections.nCopies(8, toeThread))) {
+            done.get();
+        }
+        threads.shutdown();
+        assertEquals(keys, received.stream().sorted().toList());
+        assertEquals(504, filter.count());
     }
 
     @Test
