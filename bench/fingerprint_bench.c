@@ -1,10 +1,11 @@
 // The fingerprint engine alone, on one thread.
 //
-//   fingerprint_bench sizes [KEYS]   Lost keys, false hits and bytes a key. Load changes none of
-//   them fingerprint_bench growth [KEYS]  The longest batch while it grows, and the extra memory
-//   that
-//                                    growth and a snapshot take
+//   fingerprint_bench sizes [KEYS]
+//       Lost keys, false hits and bytes a key, and how those vary with size. Load changes none.
+//   fingerprint_bench growth [KEYS]
+//       The longest batch while it grows, and the extra memory that growth and a snapshot take.
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -20,20 +21,51 @@ static double cpu_ns(void) {
     return (double)clock() * 1e9 / CLOCKS_PER_SEC;
 }
 
-static bool measure_size(const char *name, EngineSpec spec, uint64_t keys, uint64_t strangers) {
+// Sizes are sampled from a twelfth of the keys upwards. Below that, entries are longer.
+enum { SAMPLES = 120, FIRST_SAMPLE = 10 };
+
+typedef struct {
+    double bytes_per_key[SAMPLES + 1];
+} Sizes;
+
+static void print_range(const char *name, const Sizes *sizes, const Sizes *less) {
+    double least = INFINITY;
+    double most = 0;
+    double bytes = 0;
+    for (size_t i = FIRST_SAMPLE; i <= SAMPLES; i++) {
+        bytes = sizes->bytes_per_key[i] - (less ? less->bytes_per_key[i] : 0);
+        least = MIN(least, bytes);
+        most = MAX(most, bytes);
+    }
+    printf("%-16s %5.2f bytes a key, and from %.2f to %.2f at smaller sizes\n", name, bytes, least,
+           most);
+}
+
+// A sized filter takes what was planned, so the smaller ones need not be filled.
+static bool measure_size(const char *name, EngineSpec spec, uint64_t keys, uint64_t strangers,
+                         Sizes *sizes) {
     Allocator allocator = system_allocator();
     spec.kind = ENGINE_FINGERPRINT;
     SeenSet *set = crawl_create(spec, KERNEL_AUTO, &allocator);
-    const double start = cpu_ns();
-    const uint64_t lost = crawl_run(set, OPERATION_ADD, 0, keys);
-    const double add_ns = (cpu_ns() - start) / (double)keys;
-    const EngineStats stats = seen_set_stats(set).engine;
+    EngineStats stats;
+    uint64_t lost = 0;
+    for (uint64_t i = 1, added = 0; i <= SAMPLES; i++) {
+        const uint64_t count = howmany(keys * i, SAMPLES);
+        lost += crawl_run(set, OPERATION_ADD, added, count - added);
+        added = count;
+        stats = seen_set_stats(set).engine;
+        EngineSpec smaller = *seen_set_spec(set);
+        smaller.capacity = count;
+        const uint64_t bytes = spec.capacity == keys && count < keys
+                                   ? engine_plan(&smaller, count).final_bytes
+                                   : stats.memory_bytes + stats.bookkeeping_bytes;
+        sizes->bytes_per_key[i] = (double)bytes / (double)count;
+    }
     const uint64_t false_hits = crawl_run(set, OPERATION_CONTAINS, STRANGERS, strangers);
-    printf("%-16s %10s  %5.2f bytes a key  %3.0f ns of CPU an add  %" PRIu64 " lost", name,
-           format_bytes(stats.memory_bytes).text,
-           (double)(stats.memory_bytes + stats.bookkeeping_bytes) / (double)keys, add_ns, lost);
+    print_range(name, sizes, NULL);
+    printf("%17s%" PRIu64 " lost", "", lost);
     if (strangers > 0) {
-        printf("  %" PRIu64 " false hits in %s", false_hits, format_count(strangers).text);
+        printf(", %" PRIu64 " false hits in %s", false_hits, format_count(strangers).text);
     }
     putchar('\n');
     seen_set_destroy(set);
@@ -41,17 +73,22 @@ static bool measure_size(const char *name, EngineSpec spec, uint64_t keys, uint6
 }
 
 static bool measure_sizes(uint64_t keys) {
-    const EngineSpec sized = {.capacity = keys};
-    const EngineSpec grown = {.capacity = SMALL_START};
-    bool is_exact = measure_size("grown", grown, keys, STRANGERS_PER_KEY * keys);
-    is_exact &= measure_size("sized", sized, keys, 0);
+    bool is_exact = true;
     for (int grows = 0; grows <= 1; grows++) {
-        EngineSpec timed = grows ? grown : sized;
-        EngineSpec wide = timed;
+        const EngineSpec plain = {.capacity = grows ? SMALL_START : keys};
+        EngineSpec timed = plain;
+        EngineSpec wide = plain;
         timed.keep_times = true;
         wide.fingerprint_bits = ENGINE_MAX_FINGERPRINT_BITS;
-        is_exact &= measure_size(grows ? "grown, times" : "sized, times", timed, keys, 0);
-        is_exact &= measure_size(grows ? "grown, 128 bits" : "sized, 128 bits", wide, keys, 0);
+        Sizes without;
+        Sizes with;
+        printf("%s keys, with a capacity of %s\n", format_count(keys).text,
+               format_count(plain.capacity).text);
+        is_exact &=
+            measure_size("64 bits", plain, keys, grows ? STRANGERS_PER_KEY * keys : 0, &without);
+        is_exact &= measure_size("with times", timed, keys, 0, &with);
+        print_range("of which times", &with, &without);
+        is_exact &= measure_size("128 bits", wide, keys, 0, &with);
     }
     return is_exact;
 }

@@ -256,7 +256,8 @@ static bool grow(FingerprintEngine *engine, Stripe *stripe, Shard *shard) {
     Cuckoo tables[2] = {shard->table};
     Status status;
     do {
-        tables[0] = tables[1] = next_shape(&engine->spec, &tables[0], shard->start);
+        tables[0] = tables[1] =
+            next_shape(&engine->spec, engine->partition_bits, &tables[0], shard->start);
         if (tables[0].bucket_count == 0 || tables[0].depth > shard->table.depth + 1 ||
             is_sparse(&tables[0], shard->table.count)) {
             return false;

@@ -18,7 +18,8 @@ enum {
     GROWN_MAX_BUCKETS = 1 << 15,
 };
 
-// What a shard that grows takes on average, as a multiple of the least that would do.
+// What a shard that grows takes on average, as a multiple of the least that would do. Half steps
+// take a little less.
 #define MEAN_SLACK 1.125
 
 // The smallest table for that many entries. It may have more than CUCKOO_MAX_BUCKETS.
@@ -75,16 +76,46 @@ uint64_t first_bytes(const EngineSpec *spec, uint32_t bits) {
     return bytes * howmany(shards, FIRST_SIZE_COUNT);
 }
 
-Cuckoo next_shape(const EngineSpec *spec, const Cuckoo *table, uint64_t start) {
-    const uint64_t limit = table->limit;
-    const uint64_t least = (limit >> STEP_SHIFT) + 1;
-    const uint64_t entries = limit + least + random_up_to(2 * least, start + table->bucket_count);
+typedef enum { WHOLE_STEP, HALF_STEP } Step;
+
+static Cuckoo shape_after(const EngineSpec *spec, const Cuckoo *table, uint64_t start, Step step) {
+    const uint64_t least = ((uint64_t)table->limit >> STEP_SHIFT) + 1;
+    const uint64_t more = least + random_up_to(2 * least, start + table->bucket_count);
+    const uint64_t entries = table->limit + (step == HALF_STEP ? howmany(more, 2) : more);
     const Cuckoo shape = shape_for(spec, table->depth, entries);
     if (shape.bucket_count <= GROWN_MAX_BUCKETS) {
         return shape;
     }
     return table->depth < CUCKOO_MAX_DEPTH ? shape_for(spec, table->depth + 1U, entries / 2)
                                            : (Cuckoo){0};
+}
+
+// Rises with every step.
+static uint64_t rank_of(const Cuckoo *table) {
+    return (uint64_t)table->depth << 32 | table->bucket_count;
+}
+
+// Spare slots cost about twice as much with a side array, so such a shard stops halfway along each
+// step. A shape does not tell which half is next, so the steps are retraced from the first.
+static Cuckoo half_step(const EngineSpec *spec, const Cuckoo *table, uint64_t start) {
+    Cuckoo from = first_shape(spec, 0, start);
+    while (from.bucket_count > 0 && rank_of(&from) <= rank_of(table)) {
+        const uint64_t from_start = start >> (64 - from.depth) << (64 - from.depth);
+        const Cuckoo half = shape_after(spec, &from, from_start, HALF_STEP);
+        if (rank_of(&from) == rank_of(table)) {
+            return half;
+        }
+        from = shape_after(spec, &from, from_start, WHOLE_STEP);
+        if (rank_of(&half) == rank_of(table) && rank_of(&half) < rank_of(&from)) {
+            return from;
+        }
+    }
+    return shape_after(spec, table, start, WHOLE_STEP); // It began on a cluster.
+}
+
+Cuckoo next_shape(const EngineSpec *spec, uint32_t bits, const Cuckoo *table, uint64_t start) {
+    return table->side_bytes > 0 && bits == 0 ? half_step(spec, table, start)
+                                              : shape_after(spec, table, start, WHOLE_STEP);
 }
 
 // ---- Planning

@@ -3,6 +3,9 @@
 // A shard's sizes follow from its settings and its place alone, and it takes a step only when its
 // entries do not fit. So a replica, or a replay of the journal in another order, arrives at the
 // same sizes, and whatever ran within a limit on memory loads within it again.
+//
+// That must hold across an upgrade too. So no size may ever be dropped from the sequence, and none
+// added to a partition's, whose replicas make only as many allocations as their master did.
 #pragma once
 
 #include "engines/fingerprint/cuckoo.h"
@@ -15,7 +18,7 @@ uint64_t first_bytes(const EngineSpec *spec, uint32_t bits);
 
 // The next size up. If it is one bit deeper, the shard becomes two of that shape. It has no buckets
 // if there is no next size.
-Cuckoo next_shape(const EngineSpec *spec, const Cuckoo *table, uint64_t start);
+Cuckoo next_shape(const EngineSpec *spec, uint32_t bits, const Cuckoo *table, uint64_t start);
 
 EnginePlan fingerprint_plan(const EngineSpec *spec, uint64_t uris);
 uint64_t fingerprint_most_uris(const EngineSpec *spec, uint64_t bytes);

@@ -3,6 +3,7 @@
 
 #include "base/budget.h"
 #include "base/macros.h"
+#include "engines/fingerprint/sizing.h"
 #include "engines/seen_set/partitions.h"
 #include "tests/rig/crawl.h"
 #include "tests/rig/hashes.h"
@@ -153,6 +154,32 @@ Test(fingerprint, its_size_does_not_depend_on_the_order_of_the_hashes) {
     }
     seen_set_destroy(forwards);
     seen_set_destroy(backwards);
+}
+
+// A journal that was written at the limit of memory must fit when a later release replays it.
+Test(fingerprint, half_steps_pass_through_every_size_that_format_2_was_released_with) {
+    const uint64_t capacities[] = {1, 1000, 19000000};
+    uint64_t released = 0;
+    for (uint64_t i = 0; i < 60; i++) {
+        const EngineSpec spec = {ENGINE_FINGERPRINT, capacities[i % COUNT_OF(capacities)],
+                                 .fingerprint_bits = 64, .keep_times = true};
+        const uint64_t high = random_next(&(Random){i});
+        Cuckoo whole = first_shape(&spec, 0, high);
+        for (Cuckoo half = whole; whole.depth < 14;) {
+            const bool has_room = whole.bucket_count > 100;
+            whole = next_shape(&spec, 7, &whole, high >> (64 - whole.depth) << (64 - whole.depth));
+            released = released * 31 + whole.bucket_count + whole.depth;
+            int steps = 0;
+            for (; half.depth != whole.depth || half.bucket_count != whole.bucket_count; steps++) {
+                REQUIRE(steps < 2, "%u buckets were passed over", whole.bucket_count);
+                half = next_shape(&spec, 0, &half, high >> (64 - half.depth) << (64 - half.depth));
+            }
+            // At a power of two, each bucket may gain a slot, and that may be more than a step.
+            REQUIRE(steps == 2 || !has_room || powerof2(whole.bucket_count), "%u",
+                    whole.bucket_count);
+        }
+    }
+    cr_assert_eq(released, UINT64_C(5589843261791464323));
 }
 
 Test(fingerprint, hashes_that_were_chosen_to_collide_are_refused_in_little_memory) {
