@@ -4,6 +4,9 @@ import asyncio
 import itertools
 import random
 import signal
+import socket
+import subprocess
+import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +14,7 @@ from functools import partial
 
 import pytest
 from alreadyseen import AsyncClient, Client, Unavailable, Verdict
+from crawling import ENVIRONMENT
 from gate import Gate
 from harness import pb, urls
 from lossy_proxy import LossyProxy
@@ -58,7 +62,7 @@ class Tasks:
         self.run(asyncio.sleep(0.001)).result()
 
     def close(self):
-        self.run(self.client.close()).result()
+        self.run(self.client.close()).result(60)
 
     def stop(self):
         self.loop.call_soon_threadsafe(self.loop.stop)
@@ -248,6 +252,13 @@ def test_a_silent_stream_is_a_lost_reply(start, gate):
     assert gate.streams >= 2 and gate.batches[-1].resend_age_ms >= 300
 
 
+def test_a_stream_that_never_connects_times_out(start):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        callers = start(f"127.0.0.1:{silent.getsockname()[1]}", timeout=0.1, retry_for=0)
+        callers.client._positions["default"] = b""
+        assert callers.add([A]).exception(10).status == "DEADLINE_EXCEEDED"
+
+
 def test_a_paused_server_times_every_caller_out(server, start):
     callers = start(server.address, timeout=0.3, retry_for=0.3)
     wait_until(lambda: not callers.add([A]).exception(60))
@@ -280,11 +291,26 @@ def test_an_unused_stream_is_ended_and_opened_again(start, gate):
     assert gate.streams == 2 and not any(batch.resend_age_ms for batch in gate.batches)
 
 
-@only_threads
 def test_batches_go_by_add_if_grpcio_has_changed_inside(start, gate, monkeypatch):
     monkeypatch.setattr("alreadyseen._stream.cygrpc", None)
+    monkeypatch.setattr("alreadyseen._async_stream.cygrpc", None)
     assert start().add([A, A]).result(60) == [NEW, SEEN]
     assert gate.methods == ["Add"]
+
+
+FORKING = """
+import os, sys, alreadyseen
+parent = alreadyseen.Client(sys.argv[1])
+parent.add(["a:1"])
+if not os.fork():
+    os._exit(alreadyseen.Client(sys.argv[1]).new(["a:1", "a:2"]) != ["a:2"])
+assert os.wait()[1] == 0 and parent.new(["a:2", "a:3"]) == ["a:3"]
+"""
+
+
+def test_a_process_can_fork_and_exit_with_a_stream_open(server):
+    command = ["timeout", "60", sys.executable, "-c", FORKING, server.address]
+    subprocess.run(command, env={**ENVIRONMENT, "GRPC_ENABLE_FORK_SUPPORT": "1"}, check=True)
 
 
 @only_threads
@@ -354,13 +380,13 @@ def test_so_it_does_with_keys_and_after_the_reply_has_come(start, gate):
             await add(["first"])
             tasks[1].cancel()
 
-        await add(["warm"])
         calls = cancel_the_next(), add(["a"]), add(["a", "first"]), add(["a"])
         tasks = [asyncio.ensure_future(call) for call in calls]
+        await add(["ahead"])
         return await asyncio.gather(*tasks[2:])
 
     assert callers.run(main()).result(60) == [[NEW, SEEN], [SEEN]]
-    assert len(gate.batches) == 2
+    assert [len(batch.keys) for batch in gate.batches] == [1, 5]
 
 
 @only_tasks
@@ -392,8 +418,9 @@ def test_callers_that_ask_again_at_once_fill_every_batch(start, gate):
             assert await callers.client.new([url]) == [url]
 
     async def main():
+        everyone = asyncio.gather(*map(caller, range(64)))
         await callers.client.new([OTHER])
-        await asyncio.gather(*map(caller, range(64)))
+        await everyone
 
     callers.run(main()).result(60)
     assert [len(batch.uris) for batch in gate.batches] == [1] + [64] * 5
@@ -443,11 +470,11 @@ def test_each_url_is_new_once_through_lost_replies_and_a_crash(serve, server, st
 
 
 @only_tasks
-def test_cancelling_at_any_moment_loses_no_url_of_the_other_callers(server, start):
+def test_cancelling_at_any_moment_loses_no_url_of_the_batchs_other_callers(server, start):
     callers, rng = start(server.address), random.Random(2)
 
     async def cancel_soon(task):
-        for _ in range(rng.randrange(12)):
+        for _ in range(rng.randrange(30)):
             await asyncio.sleep(0)
         task.cancel()
 
@@ -458,7 +485,9 @@ def test_cancelling_at_any_moment_loses_no_url_of_the_other_callers(server, star
             asyncio.ensure_future(callers.client.add([f"{n}#{at}" for n in page], base=PAGES))
             for at, page in enumerate(pages)
         ]
-        await asyncio.gather(*map(cancel_soon, rng.sample(tasks, 6)))
+        cancelling = asyncio.gather(*map(cancel_soon, rng.sample(tasks, 6)))
+        await callers.client.add([OTHER])  # The twelve line up behind it.
+        await cancelling
         await asyncio.wait(tasks)
         answered = [
             (page, task.result()) for page, task in zip(pages, tasks) if not task.cancelled()
@@ -468,7 +497,6 @@ def test_cancelling_at_any_moment_loses_no_url_of_the_other_callers(server, star
         return len(tasks) - len(answered)
 
     async def main():
-        await callers.client.add([OTHER])
         return sum([await one_round(10 * round) for round in range(200)])
 
     assert callers.run(main()).result(120) > 100

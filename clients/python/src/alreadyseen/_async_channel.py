@@ -10,8 +10,8 @@ from google.protobuf.message import Message
 
 from alreadyseen._async_stream import AsyncStream
 from alreadyseen._connection import Connection
-from alreadyseen._errors import Error, translate
-from alreadyseen._methods import ADD_STREAM, Method, Reply
+from alreadyseen._errors import CannotStream, Error, translate
+from alreadyseen._methods import ADD, ADD_STREAM, Method, Reply
 from alreadyseen._tries import Call, Result, Steps, Tries
 
 
@@ -21,7 +21,7 @@ class AsyncChannel:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.grpc = connection._open_channels(grpc.aio)
-        self.stream = AsyncStream(connection, self.grpc)
+        self._stream = AsyncStream(connection, self.grpc)
 
     async def call(self, method: Method[Reply], request: Message) -> Reply:
         """For requests that can be repeated without harm."""
@@ -42,7 +42,7 @@ class AsyncChannel:
             return result
 
     async def close(self) -> None:
-        await self.stream.close()
+        await self._stream.close()
         for channel in self.grpc.values():
             await channel.close()
 
@@ -50,10 +50,14 @@ class AsyncChannel:
         if not isinstance(step, Call):
             await asyncio.sleep(step)
             return None
+        method = step.method
+        if method is ADD_STREAM:
+            try:
+                return await self._stream.send(step)
+            except CannotStream:
+                method = ADD
         try:
-            if step.method is ADD_STREAM:
-                return await self.stream.send(step)
-            return await step.method.on(self.grpc[step.address])(
+            return await method.on(self.grpc[step.address])(
                 step.request,
                 timeout=step.timeout,
                 metadata=self.connection._metadata,

@@ -164,8 +164,8 @@ class AsyncClient(Connection):
         self, urls: Iterable[Url], *, base: str | None = None
     ) -> list[str | None]:
         keys: list[str | None] = []
-        for batch in Job(self, urls, base=base).batches:
-            keys += await self._channel.run(ask_keys(self, batch))
+        for inputs in Job(self, urls, base=base).batches:
+            keys += await self._channel.run(ask_keys(self, inputs.as_batch(self.filter)))
         return keys
 
     async def count(self) -> pb.Counts:
@@ -183,14 +183,15 @@ class AsyncClient(Connection):
 
     async def _add(self, job: Job[Url]) -> Job[Url]:
         with job:
-            for batch in job.batches:
-                job.record(await self._merger.add(batch))
+            for inputs in job.batches:
+                job.record(await self._merger.add(inputs))
         return job
 
     async def _run(
         self, method: methods.Method[pb.Verdicts], job: Job[Url], wants_times: bool = False
     ) -> Job[Url]:
         with job:
-            for batch in job.batches:
-                job.record(decode(await self._channel.run(ask(self, method, batch, wants_times))))
+            for inputs in job.batches:
+                steps = ask(self, method, inputs.as_batch(self.filter), wants_times)
+                job.record(decode(await self._channel.run(steps)))
         return job

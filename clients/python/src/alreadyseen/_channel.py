@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
 
 import grpc
 from google.protobuf.message import Message
 
 from alreadyseen._connection import Connection
-from alreadyseen._errors import Error, translate
+from alreadyseen._errors import CannotStream, Error, translate
 from alreadyseen._methods import ADD, ADD_STREAM, Method, Reply
-from alreadyseen._stream import CannotStream, Stream
+from alreadyseen._stream import Stream
 from alreadyseen._tries import Call, Result, Steps, Tries
 
 
@@ -52,9 +51,10 @@ class Channel:
             return None
         method = step.method
         if method is ADD_STREAM:
-            with suppress(CannotStream):
+            try:
                 return self._stream.send(step)
-            method = ADD
+            except CannotStream:
+                method = ADD
         try:
             return method.on(self.grpc[step.address])(
                 step.request,

@@ -133,8 +133,8 @@ class Client(Connection):
     def canonicalize(self, urls: Iterable[Url], *, base: str | None = None) -> list[str | None]:
         """The key that the filter gives each URL, or None for an invalid one. Marks nothing."""
         keys: list[str | None] = []
-        for batch in Job(self, urls, base=base).batches:
-            keys += self._channel.run(ask_keys(self, batch))
+        for inputs in Job(self, urls, base=base).batches:
+            keys += self._channel.run(ask_keys(self, inputs.as_batch(self.filter)))
         return keys
 
     def count(self) -> pb.Counts:
@@ -151,14 +151,15 @@ class Client(Connection):
 
     def _add(self, job: Job[Url]) -> Job[Url]:
         with job:
-            for batch in job.batches:
-                job.record(self._merger.add(batch))
+            for inputs in job.batches:
+                job.record(self._merger.add(inputs))
         return job
 
     def _run(
         self, method: methods.Method[pb.Verdicts], job: Job[Url], wants_times: bool = False
     ) -> Job[Url]:
         with job:
-            for batch in job.batches:
-                job.record(decode(self._channel.run(ask(self, method, batch, wants_times))))
+            for inputs in job.batches:
+                steps = ask(self, method, inputs.as_batch(self.filter), wants_times)
+                job.record(decode(self._channel.run(steps)))
         return job

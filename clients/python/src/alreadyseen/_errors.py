@@ -33,6 +33,10 @@ class Unavailable(Error):
     """The server did not answer in time. It may still have carried out the call."""
 
 
+class CannotStream(Exception):
+    """grpcio has changed inside, or no thread can be started. The batch goes by Add instead."""
+
+
 def translate(failure: grpc.RpcError, address: str) -> Error:
     return from_status(failure.code().name, failure.details(), address)
 

@@ -19,22 +19,23 @@ def check_features(needs: Needs, offered: Container[int]) -> None:
 
 
 def needs_of_batch(batch: pb.Batch) -> dict[str, int]:
-    return _in_use(
-        base=(batch.base, pb.FEATURE_BASE),
-        pages=(batch.pages, pb.FEATURE_PAGES),
-        max_age_seconds=(batch.max_age_seconds, pb.FEATURE_MAX_AGE_SECONDS),
-        marked_unix_seconds=(batch.marked_unix_seconds, pb.FEATURE_MARKED_UNIX_SECONDS),
-    )
+    needs: dict[str, int] = {}
+    if batch.base:
+        needs["base"] = pb.FEATURE_BASE
+    if batch.pages:
+        needs["pages"] = pb.FEATURE_PAGES
+    if batch.max_age_seconds:
+        needs["max_age_seconds"] = pb.FEATURE_MAX_AGE_SECONDS
+    if batch.marked_unix_seconds:
+        needs["marked_unix_seconds"] = pb.FEATURE_MARKED_UNIX_SECONDS
+    return needs
 
 
 def needs_of_spec(spec: pb.FilterSpec) -> Needs:
     """A new value of an old field, such as an engine, needs none: any server refuses it by name."""
-    return _in_use(
-        fingerprint_bits=(spec.fingerprint_bits, pb.FEATURE_FINGERPRINT_BITS),
-        keep_times=(spec.keep_times, pb.FEATURE_KEEP_TIMES),
-        rules=(spec.canonicalization.rules, pb.FEATURE_RULES),
-    )
-
-
-def _in_use(**fields: tuple[object, int]) -> dict[str, int]:
+    fields = {
+        "fingerprint_bits": (spec.fingerprint_bits, pb.FEATURE_FINGERPRINT_BITS),
+        "keep_times": (spec.keep_times, pb.FEATURE_KEEP_TIMES),
+        "rules": (spec.canonicalization.rules, pb.FEATURE_RULES),
+    }
     return {name: feature for name, (value, feature) in fields.items() if value}

@@ -2,85 +2,37 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, Generic, TypeVar, Union
-from urllib.parse import urljoin, urlsplit
 
 from alreadyseen._connection import Connection
 from alreadyseen._errors import Error
+from alreadyseen._inputs import BATCH_CHARACTERS, Inputs, as_key, as_uri, resolve
 from alreadyseen._times import Age, Time, age_to_seconds, time_to_seconds
 from alreadyseen._verdicts import SKIPPED, Verdict, Verdicts, append
-from alreadyseen.v1 import alreadyseen_pb2 as pb
 
 Url = TypeVar("Url", bound=Union[str, bytes])
 
-# A character takes at most 9 bytes once escaped, so this keeps a batch under the server's 16 MiB.
-BATCH_CHARACTERS = 1 << 20
 _SHOWN_CHARACTERS = 200
-_NOT_FETCHED = ("", "javascript", "mailto", "tel", "data")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def _surrogate_bytes(match: re.Match[str]) -> bytes:
-    """The byte that Python's surrogateescape hid in a character, or else the character's own."""
-    hides_byte = "\udc80" <= match[0] <= "\udcff"
-    return match[0].encode("utf-8", "surrogateescape" if hides_byte else "surrogatepass")
-
-
-def _as_uri(url: str | bytes) -> str:
-    """The contract wants UTF-8, with any other byte percent-encoded."""
-    text = url.decode("utf-8", "surrogateescape") if isinstance(url, bytes) else url
-    return _SURROGATE.sub(lambda match: "%" + _surrogate_bytes(match).hex("%").upper(), text)
-
-
-def _as_key(key: str | bytes) -> bytes:
-    return key if isinstance(key, bytes) else key.encode("utf-8", "surrogateescape")
-
-
-def _cut(urls: list[Any], keys: bool, base: str) -> Iterator[pb.Batch]:
-    # The server limits the resolved URLs too, and each may be as long as the base and the link.
-    size = sum(map(len, urls)) + len(base) * len(urls)
-    if size > BATCH_CHARACTERS and len(urls) > 1:
-        yield from _cut(urls[: len(urls) // 2], keys, base)
-        yield from _cut(urls[len(urls) // 2 :], keys, base)
-    elif len(urls[0]) > BATCH_CHARACTERS:
-        # Still far over the limit on one URL, so it is INVALID and does not fail its batch.
-        yield from _cut([urls[0][:BATCH_CHARACTERS]], keys, base)
-    elif keys:
-        yield pb.Batch(keys=map(_as_key, urls))
-    else:
-        try:
-            batch = pb.Batch(uris=urls)
-        except ValueError:
-            batch = pb.Batch(uris=map(_as_uri, urls))
-        yield batch
+def _iterate(urls: Iterable[Url]) -> Iterator[Url]:
+    if isinstance(urls, (str, bytes)):
+        raise TypeError("expected an iterable of URLs, not one URL: put it in a list")
+    return iter(urls)
 
 
 def chunks(urls: Iterable[Url], size: int) -> Iterator[list[Url]]:
-    if isinstance(urls, (str, bytes)):
-        raise TypeError("expected an iterable of URLs, not one URL: put it in a list")
-    remaining = iter(urls)
+    remaining = _iterate(urls)
     while chunk := list(islice(remaining, size)):
         yield chunk
 
 
-def _as_base(base: str | bytes | None) -> str:
-    if base is None:
-        return ""
+def _as_base(base: str | bytes) -> str:
     if not base:
         raise ValueError("base is empty: give the URL of the page that the links were found on")
-    return _as_uri(base[:BATCH_CHARACTERS])
-
-
-def resolve(base: str, link: str | bytes) -> str | None:
-    """Stands in for the server's resolving, for a link that got no answer."""
-    try:
-        url = urljoin(base, _as_uri(link).strip())
-        return None if urlsplit(url).scheme in _NOT_FETCHED else url
-    except ValueError:
-        return None
+    return as_uri(base[:BATCH_CHARACTERS])
 
 
 class Job(Generic[Url]):
@@ -99,21 +51,17 @@ class Job(Generic[Url]):
         times: Iterable[Time | None] | None = None,
     ) -> None:
         self._connection = connection
-        self._base = _as_base(base)
-        max_age_seconds = age_to_seconds(max_age)
-        self._urls: list[Url] = []
-        self.batches: list[pb.Batch] = []
+        self._keys = keys
+        self._base = "" if base is None else _as_base(base)
+        self._max_age_seconds = age_to_seconds(max_age)
+        self._urls = list(_iterate(urls))
+        for kind in set(map(type, self._urls)):
+            if not issubclass(kind, (str, bytes)):
+                raise TypeError(f"a URL must be str or bytes, not {kind.__name__}")
+        self.batches: list[Inputs] = []
+        for start in range(0, len(self._urls), connection.batch_size):
+            self._cut(self._urls[start : start + connection.batch_size])
         self.verdicts = Verdicts()
-        for chunk in chunks(urls, connection.batch_size):
-            for kind in set(map(type, chunk)):
-                if not issubclass(kind, (str, bytes)):
-                    raise TypeError(f"a URL must be str or bytes, not {kind.__name__}")
-            self._urls += chunk
-            self.batches += _cut(chunk, keys, self._base)
-        for batch in self.batches:
-            batch.filter = connection.filter
-            batch.base = self._base
-            batch.max_age_seconds = max_age_seconds
         if times is not None:
             self._deal_out(list(map(time_to_seconds, times)))
 
@@ -153,12 +101,26 @@ class Job(Generic[Url]):
             )
         return self._not_skipped()
 
+    def _cut(self, urls: list[Any]) -> None:
+        characters = sum(map(len, urls)) + len(self._base) * len(urls)
+        if characters > BATCH_CHARACTERS:
+            if len(urls) > 1:
+                self._cut(urls[: len(urls) // 2])
+                self._cut(urls[len(urls) // 2 :])
+                return
+            # Still far over the limit on one URL, so it is INVALID and does not fail its batch.
+            urls = [urls[0][:BATCH_CHARACTERS]]
+        items = list(map(as_key, urls)) if self._keys else urls
+        self.batches.append(
+            Inputs(items, characters, self._keys, self._base, self._max_age_seconds)
+        )
+
     def _deal_out(self, times: list[int]) -> None:
         if len(times) != len(self._urls):
             raise ValueError(f"there are {len(times)} times for {len(self._urls)} URLs")
         remaining = iter(times)
-        for batch in self.batches:
-            batch.marked_unix_seconds.extend(islice(remaining, len(batch.uris) + len(batch.keys)))
+        for inputs in self.batches:
+            inputs.times = list(islice(remaining, len(inputs.items)))
 
     def _not_skipped(self) -> list[Any]:
         if self._base:

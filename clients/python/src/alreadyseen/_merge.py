@@ -8,32 +8,34 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
+from operator import attrgetter
 
 from alreadyseen._connection import Connection
 from alreadyseen._errors import Error, Unavailable
-from alreadyseen._job import BATCH_CHARACTERS, resolve
+from alreadyseen._inputs import BATCH_CHARACTERS, Inputs, resolve
 from alreadyseen._methods import ADD, ADD_STREAM
 from alreadyseen._resend import ask, ask_keys
-from alreadyseen._tries import Steps, Tries
+from alreadyseen._tries import OnTrouble, Steps, Tries
 from alreadyseen._verdicts import Verdict, Verdicts, decode, section
 from alreadyseen.v1 import alreadyseen_pb2 as pb
 
 # From this many URLs on, the cost of a call is a small share of the batch's.
 _LARGE_BATCH = 1000
 
+_OPTIONS = attrgetter("are_keys", "max_age_seconds")
+_OPTIONS_AND_BASE = attrgetter("are_keys", "max_age_seconds", "base")
+_ARRIVAL = attrgetter("arrived")
+
 
 class Part:
     """One caller's batch. It is woken once: to take its answer, or to go by itself."""
 
-    def __init__(self, batch: pb.Batch) -> None:
-        self.batch = batch
-        self.base = batch.base
-        keys = len(batch.keys)
-        self.size = keys or len(batch.uris)
-        self.weight = batch.ByteSize() + len(self.base) * self.size
-        self.options = (keys > 0, batch.max_age_seconds)
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+        self.size = len(inputs.items)
         self.arrived = time.monotonic()
         self.merged: MergedBatch | None = None
         self.start = 0  # Of its inputs in the merged batch.
@@ -41,16 +43,15 @@ class Part:
     def wake(self) -> None:
         raise NotImplementedError
 
-    def answer(self, connection: Connection) -> Steps[Verdicts]:
-        """What the caller does once it is woken."""
-        merged = self.merged
-        if merged and merged.verdicts is not None:
-            return merged.share(self)
-        if merged and merged.error:
-            raise type(merged.error)(str(merged.error), merged.error.status)
-        tries = Tries(connection, started=self.arrived)
-        verdicts = decode((yield from ask(connection, ADD, self.batch, tries=tries)))
-        if merged and merged.may_have_marked:
+    def go_alone(
+        self, connection: Connection, on_trouble: OnTrouble | None = None
+    ) -> Steps[Verdicts]:
+        """By Add, or on the stream if the caller holds that, and so has trouble to report."""
+        method = ADD_STREAM if on_trouble else ADD
+        batch = self.inputs.as_batch(connection.filter)
+        tries = Tries(connection, self.arrived, on_trouble)
+        verdicts = decode((yield from ask(connection, method, batch, tries=tries)))
+        if self.merged and self.merged.may_have_marked:
             self.distrust_seen(verdicts)
         return verdicts
 
@@ -64,8 +65,8 @@ class Part:
     ) -> None:
         """Replaces a SEEN, which came without a URL to fetch."""
         verdicts[index] = verdict
-        if self.base:
-            verdicts.resolved[index] = url or resolve(self.base, self.batch.uris[index])
+        if base := self.inputs.base:
+            verdicts.resolved[index] = url or resolve(base, self.inputs.items[index])
 
 
 class MergedBatch:
@@ -74,7 +75,7 @@ class MergedBatch:
     def __init__(self, connection: Connection, parts: Sequence[Part]) -> None:
         self._connection = connection
         self.parts = parts
-        self._batch = _concatenate(parts) if len(parts) > 1 else parts[0].batch
+        self._batch = _concatenate(parts, connection.filter)
         start = 0
         for part in parts:
             part.merged, part.start = self, start
@@ -86,9 +87,8 @@ class MergedBatch:
         self._keys: Sequence[str | bytes | None] | None = None
         self._passed_on: set[int] = set()
 
-    def send(self, on_trouble: Callable[[], None]) -> Steps[None]:
-        started = max(part.arrived for part in self.parts)
-        tries = Tries(self._connection, started, on_trouble)
+    def send(self, on_trouble: OnTrouble) -> Steps[None]:
+        tries = Tries(self._connection, max(map(_ARRIVAL, self.parts)), on_trouble)
         try:
             reply = yield from ask(self._connection, ADD_STREAM, self._batch, tries=tries)
             self.verdicts = decode(reply)
@@ -116,12 +116,17 @@ class MergedBatch:
         except Error:
             self._keys = []
 
-    def share(self, part: Part) -> Verdicts:
-        """Parts take their shares in order, so each knows which earlier ones were abandoned."""
-        assert self.verdicts is not None
-        if len(self.parts) == 1:
+    def share(self, part: Part) -> Verdicts | None:
+        """The part's verdicts or error, or None if it has to go by itself.
+
+        Parts take their shares in order, so each knows which earlier ones were abandoned.
+        """
+        if self.error:
+            raise type(self.error)(str(self.error), self.error.status)
+        if self.verdicts is None or len(self.parts) == 1:
             return self.verdicts
-        verdicts = section(self.verdicts, part.start, part.start + part.size, bool(part.base))
+        has_base = bool(part.inputs.base)
+        verdicts = section(self.verdicts, part.start, part.start + part.size, has_base)
         if unreceived := self._unreceived(part):
             if not self._keys:
                 part.distrust_seen(verdicts)
@@ -131,7 +136,7 @@ class MergedBatch:
                 key = self._keys[part.start + index]
                 if verdict is Verdict.SEEN and (source := sources.pop(key, None)) is not None:
                     self._passed_on.add(source)
-                    url = self.verdicts.resolved[source] if part.base else None
+                    url = self.verdicts.resolved[source] if has_base else None
                     part.pass_on(verdicts, index, self.verdicts[source], url)
         return verdicts
 
@@ -148,15 +153,20 @@ class MergedBatch:
         ]
 
 
-def _concatenate(parts: Sequence[Part]) -> pb.Batch:
-    batch = pb.Batch()
+def _concatenate(parts: Sequence[Part], filter: str) -> pb.Batch:
+    first = parts[0].inputs
+    if len(parts) == 1:
+        return first.as_batch(filter)
+    items = []
     for part in parts:
-        batch.MergeFrom(part.batch)
-    pages = [(base, list(run)) for base, run in groupby(parts, lambda part: part.base)]
-    if len(pages) > 1:
-        batch.ClearField("base")
-        for base, run in pages:
-            batch.pages.add(base=base, count=sum(part.size for part in run))
+        items += part.inputs.items
+    runs = groupby(parts, attrgetter("inputs.base"))
+    pages = [(base, sum(part.size for part in run)) for base, run in runs]
+    if len(pages) == 1:
+        return replace(first, items=items).as_batch(filter)
+    batch = replace(first, items=items, base="").as_batch(filter)
+    for base, count in pages:
+        batch.pages.add(base=base, count=count)
     return batch
 
 
@@ -169,38 +179,38 @@ class MergeQueue:
         self.waiting: list[Part] = []
         self._is_in_trouble = False
 
-    def join(self, part: Part) -> bool:
-        """False if the part is to go by itself, at once."""
-        if self._is_in_trouble or part.size > self._most_urls or 2 * part.weight > BATCH_CHARACTERS:
-            return False
-        self.waiting.append(part)
-        return True
+    def accepts(self, inputs: Inputs) -> bool:
+        """If not, the caller goes by itself at once."""
+        return (
+            len(inputs.items) <= self._most_urls
+            and inputs.characters <= BATCH_CHARACTERS // 2
+            and not self._is_in_trouble
+        )
 
     def take(self, first: Part) -> list[Part]:
-        """Removes `first` and the parts that can go with it, and returns them."""
+        """Removes the parts that can go with `first`, which no longer waits, and returns them."""
         connection = self._connection
-        self.waiting.remove(first)
-        taken = [first]
+        taken: list[Part] = []
         # Until a position has been fetched for it, a caller can still withdraw its part.
         if not self.waiting or connection.filter not in connection._positions:
             return taken
 
         knows_pages = pb.FEATURE_PAGES in connection._features
-
-        def kind(part: Part) -> object:
-            return part.options if knows_pages else (part.options, part.base)
-
-        left, wanted, size, weight = [], kind(first), first.size, first.weight
+        options = _OPTIONS if knows_pages else _OPTIONS_AND_BASE
+        wanted, left = options(first.inputs), []
+        urls_left = connection.batch_size - first.size
+        characters_left = BATCH_CHARACTERS - first.inputs.characters
         for part in self.waiting:
-            fits = size + part.size <= connection.batch_size
-            if fits and weight + part.weight <= BATCH_CHARACTERS and kind(part) == wanted:
+            fits = part.size <= urls_left and part.inputs.characters <= characters_left
+            if fits and options(part.inputs) == wanted:
                 taken.append(part)
-                size, weight = size + part.size, weight + part.weight
+                urls_left -= part.size
+                characters_left -= part.inputs.characters
             else:
                 left.append(part)
-        kinds, self.waiting = Counter(map(kind, left)), []
+        counts, self.waiting = Counter(options(part.inputs) for part in left), []
         for part in left:
-            if kinds[kind(part)] > 1:
+            if counts[options(part.inputs)] > 1:
                 self.waiting.append(part)
             else:
                 part.wake()  # Waiting would gain it nothing.
@@ -213,7 +223,7 @@ class MergeQueue:
         for part in parts:
             part.wake()
 
-    def finish(self, parts: Sequence[Part]) -> None:
+    def finish(self, parts: Sequence[Part] = ()) -> None:
         self._is_in_trouble = False
         for part in parts:
             part.wake()

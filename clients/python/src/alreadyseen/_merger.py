@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import threading
+from typing import cast
 
 from alreadyseen._channel import Channel
+from alreadyseen._inputs import Inputs
 from alreadyseen._merge import MergedBatch, MergeQueue, Part
 from alreadyseen._verdicts import Verdicts
-from alreadyseen.v1 import alreadyseen_pb2 as pb
 
 
 class _ThreadPart(Part):
-    def __init__(self, batch: pb.Batch) -> None:
-        super().__init__(batch)
-        # Signals, and so KeyboardInterrupt, break off only the main thread.
-        self.is_interruptible = threading.get_ident() == threading.main_thread().ident
+    def __init__(self, inputs: Inputs) -> None:
+        super().__init__(inputs)
+        self.thread = threading.get_ident()
         self.woken = threading.Lock()
         self.woken.acquire()
 
@@ -23,7 +23,8 @@ class _ThreadPart(Part):
 
 
 def _is_interruptible(part: Part) -> bool:
-    return isinstance(part, _ThreadPart) and part.is_interruptible
+    """Signals, and so KeyboardInterrupt, break off only the main thread."""
+    return cast(_ThreadPart, part).thread == threading.main_thread().ident
 
 
 class Merger:
@@ -39,41 +40,52 @@ class Merger:
         self._queue = MergeQueue(channel.connection)
         self._sender: Part | None = None  # The part whose caller sends next, or is sending.
 
-    def add(self, batch: pb.Batch) -> Verdicts:
-        part = _ThreadPart(batch)
+    def add(self, inputs: Inputs) -> Verdicts:
+        channel, queue = self._channel, self._queue
+        part = _ThreadPart(inputs)
         others: list[Part] = []
         try:
-            with self._lock:
-                has_joined = self._queue.join(part)
-                if has_joined and not self._sender:
-                    self._sender = part
-                must_wait = has_joined and self._sender is not part
-            if must_wait:
+            if self._join(part):
                 part.woken.acquire()
             if self._sender is part:
-                with self._lock:
-                    if part.is_interruptible:
-                        self._queue.waiting.remove(part)
-                    else:
-                        others = sorted(self._queue.take(part)[1:], key=_is_interruptible)
-                merged = MergedBatch(self._channel.connection, [part, *others])
-                self._channel.run(merged.send(self._report_trouble))
+                if queue.waiting and not _is_interruptible(part):
+                    with self._lock:
+                        others = sorted(queue.take(part), key=_is_interruptible)
+                if not others:
+                    return channel.run(part.go_alone(channel.connection, self._report_trouble))
+                merged = MergedBatch(channel.connection, [part, *others])
+                channel.run(merged.send(self._report_trouble))
         finally:
-            with self._lock:
-                if self._sender is part or not part.merged:
-                    self._leave(part, others)
-        return self._channel.run(part.answer(self._channel.connection))
+            if self._sender is part or not part.merged:
+                self._leave(part, others)
+        if part.merged and (verdicts := part.merged.share(part)):
+            return verdicts
+        return channel.run(part.go_alone(channel.connection))
+
+    def _join(self, part: Part) -> bool:
+        """Whether the caller has to wait."""
+        with self._lock:
+            if not self._queue.accepts(part.inputs):
+                return False
+            if not self._sender:
+                self._sender = part
+                return False
+            self._queue.waiting.append(part)
+            return True
 
     def _report_trouble(self) -> None:
         with self._lock:
             self._queue.report_trouble()
 
     def _leave(self, part: Part, others: list[Part]) -> None:
-        waiting = self._queue.waiting
-        if part in waiting:
-            waiting.remove(part)
-        if self._sender is part:
-            self._queue.finish(others)
-            self._sender = min(waiting[:2], key=_is_interruptible) if waiting else None
-            if self._sender:
-                self._sender.wake()
+        with self._lock:
+            waiting = self._queue.waiting
+            if self._sender is part:
+                self._queue.finish(others)
+                self._sender = None
+                if waiting:
+                    self._sender = min(waiting[:2], key=_is_interruptible)
+                    waiting.remove(self._sender)
+                    self._sender.wake()
+            elif part in waiting:
+                waiting.remove(part)

@@ -94,11 +94,11 @@ def _send(
     connection: Connection, tries: Tries, needs: Needs, method: Method[pb.Verdicts], batch: pb.Batch
 ) -> Steps[pb.Verdicts]:
     reply = yield from tries.send(method, batch)
-    connection._features = frozenset(reply.features)
+    connection._features = frozenset(reply.features[:])
     # Each reply is checked, since the server may have changed since the one before.
     check_features(needs, connection._features)
     check_count(batch, reply.verdicts)
-    if _has_base(batch):
+    if "base" in needs or "pages" in needs:
         check_count(batch, reply.resolved)
     if "marked_unix_seconds" not in needs:
         reply.ClearField("marked_unix_seconds")  # Nobody asked, and decoding them is slow.

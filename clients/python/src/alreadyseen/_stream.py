@@ -19,17 +19,13 @@ from grpc._cython import cygrpc
 
 from alreadyseen._addresses import Address
 from alreadyseen._connection import Connection
-from alreadyseen._errors import Error, from_status, stream_ended
+from alreadyseen._errors import CannotStream, Error, from_status, stream_ended
 from alreadyseen._methods import ADD_STREAM, STREAM_IDLE_SECONDS
 from alreadyseen._tries import SHORTEST_TIMEOUT, Call
 from alreadyseen.v1 import alreadyseen_pb2 as pb
 
 _STATUS_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
 _STATUS, _REPLY = "status", "reply"  # The tags of operations.
-
-
-class CannotStream(Exception):
-    """Nothing was sent: grpcio's lower layer has changed, or no thread can be started."""
 
 
 class Stream:

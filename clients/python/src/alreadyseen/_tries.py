@@ -36,7 +36,7 @@ _RECONNECT_WAIT = 0.25
 _HEALTH_CHECK = Method("/grpc.health.v1.Health/Check", Empty)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Call:
     """The channel sends the reply back into the generator, or throws an Error into it."""
 
@@ -50,6 +50,7 @@ class Call:
 Result = TypeVar("Result")
 # A number is a pause, in seconds.
 Steps = Generator[Call | float, Any, Result]
+OnTrouble = Callable[[], None]
 
 
 class Tries:
@@ -59,7 +60,7 @@ class Tries:
         self,
         connection: Connection,
         started: float | None = None,
-        on_trouble: Callable[[], None] | None = None,
+        on_trouble: OnTrouble | None = None,
     ) -> None:
         """The retry time counts from `started`. `on_trouble` is told of each try that fails."""
         self._connection = connection

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import datetime
 from enum import IntEnum
+from itertools import repeat
 
 from alreadyseen._times import time_from_seconds
 from alreadyseen.v1 import alreadyseen_pb2 as pb
@@ -28,6 +29,7 @@ class Verdict(IntEnum):
 SKIPPED = frozenset({Verdict.SEEN, Verdict.INVALID})
 
 _BY_NUMBER = {verdict.value: verdict for verdict in Verdict}
+_ALWAYS_UNKNOWN = repeat(Verdict.UNKNOWN)
 
 
 class Verdicts(list[Verdict]):
@@ -41,7 +43,6 @@ class Verdicts(list[Verdict]):
     """
 
     def __init__(self) -> None:
-        super().__init__()
         self.rejections: dict[int, str] = {}
         self.saturated = False
         self.resolved: list[str | None] = []
@@ -50,14 +51,14 @@ class Verdicts(list[Verdict]):
 
 def decode(reply: pb.Verdicts) -> Verdicts:
     verdicts = Verdicts()
-    # A verdict from a later release of the server is a doubt, and so is fetched.
-    known, unknown = _BY_NUMBER.get, Verdict.UNKNOWN
-    verdicts += [known(number, unknown) for number in reply.verdicts]
+    # A verdict from a later release of the server is a doubt, and so is fetched. Slicing a
+    # repeated field is much faster than iterating over it.
+    verdicts += map(_BY_NUMBER.get, reply.verdicts[:], _ALWAYS_UNKNOWN)
     verdicts.saturated = reply.saturated
     if reply.rejections:
         verdicts.rejections = {each.index: each.reason for each in reply.rejections}
     if reply.resolved:
-        verdicts.resolved = [url or None for url in reply.resolved]
+        verdicts.resolved = [url or None for url in reply.resolved[:]]
     if reply.marked_unix_seconds:
         verdicts.times += map(time_from_seconds, reply.marked_unix_seconds)
     return verdicts
