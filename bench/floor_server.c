@@ -1,6 +1,6 @@
-// The least that any gRPC server with a Bloom filter must do for a batch: receive it, hash each URI,
-// touch three random cache lines for each, and reply. It has no canonicalization, journal, reply
-// cache or lock. It answers one call at a time, on one thread, until it is killed.
+// The least that any gRPC server with a Bloom filter must do for a batch: receive it, hash each
+// URI, touch three random cache lines for each, and reply. It has no canonicalization, journal,
+// reply cache or lock. It answers one call at a time, on one thread, until it is killed.
 #include <err.h>
 #include <grpc/grpc_security.h>
 #include <grpc/support/time.h>
@@ -29,7 +29,8 @@ typedef struct {
 } Floor;
 
 static uint8_t *line_of(const Floor *floor, Hash hash, unsigned nth) {
-    const uint64_t line = scale_to_range(hash.low + nth * hash.high, ARRAY_BYTES / CACHE_LINE_BYTES);
+    const uint64_t line =
+        scale_to_range(hash.low + nth * hash.high, ARRAY_BYTES / CACHE_LINE_BYTES);
     return floor->array + line * CACHE_LINE_BYTES;
 }
 
@@ -120,7 +121,7 @@ int main(void) {
     Error error;
     Allocator allocator = system_allocator();
     floor.array = allocator_allocate(&allocator, ARRAY_BYTES);
-    if (!floor.array || runtime_start(NULL, &error) != STATUS_OK) {
+    if (!floor.array || runtime_start(1, NULL, &error) != STATUS_OK) {
         errx(1, "cannot start");
     }
     floor.server = grpc_server_create(NULL, NULL);

@@ -142,24 +142,44 @@ def alreadyseen(*flags: str, binary: Path = BINARY) -> Iterator[Server]:
             server.kill()
 
 
-def sadd_cost(commands: list[bytes], url_count: int, pipelined: bool = False) -> tuple[float, int]:
-    """The same figures for a fresh Redis that stores nothing on disk."""
+class Redis:
+    """A Redis that stores nothing on disk."""
+
+    def __init__(self, process: subprocess.Popen[bytes], port: int) -> None:
+        self.process = process
+        self.address = f"127.0.0.1:{port}"
+        self.connection = connect(port, process)
+
+    def cost(self, commands: list[bytes], url_count: int, pipelined: bool) -> tuple[float, int]:
+        """The same figures as Server.cost."""
+        new = 0
+        before = cpu_ns(self.process.pid)
+        if pipelined:
+            threading.Thread(target=send_all, args=(self.connection, commands)).start()
+        with self.connection.makefile("rb") as replies:
+            for command in commands:
+                if not pipelined:
+                    self.connection.sendall(command)
+                new += int(replies.readline()[1:])
+        return (cpu_ns(self.process.pid) - before) / url_count, new
+
+
+@contextlib.contextmanager
+def redis() -> Iterator[Redis]:
     port = free_port()
     arguments = [REDIS_SERVER, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as redis:
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
         try:
-            with connect(port, redis) as connection, connection.makefile("rb") as replies:
-                new = 0
-                before = cpu_ns(redis.pid)
-                if pipelined:
-                    threading.Thread(target=send_all, args=(connection, commands)).start()
-                for command in commands:
-                    if not pipelined:
-                        connection.sendall(command)
-                    new += int(replies.readline()[1:])
-                return (cpu_ns(redis.pid) - before) / url_count, new
+            server = Redis(process, port)
+            with server.connection:
+                yield server
         finally:
-            redis.kill()
+            process.kill()
+
+
+def sadd_cost(commands: list[bytes], url_count: int) -> tuple[float, int]:
+    with redis() as server:
+        return server.cost(commands, url_count, pipelined=False)
 
 
 def send_all(connection: socket.socket, commands: list[bytes]) -> None:

@@ -45,19 +45,26 @@ def distinct_urls() -> Iterator[bytes]:
         yield b"%s%s%s%d%s%s" % (address, joint, FIRST_ROUND, number, mark, fragment)
 
 
-def batches(duplicate_share: float = 0, total: int = TOTAL) -> list[Batch]:
-    """`total` URLs, of which that share repeat a random earlier one."""
+def batches(
+    duplicate_share: float = 0, total: int = TOTAL, size: int = BATCH, skewed: bool = False
+) -> list[Batch]:
+    """`total` URLs, of which that share repeat a random earlier one.
+
+    With `skewed`, the nth URL is repeated in proportion to 1/n, as a site's menu links are.
+    """
     chance = random.Random(2)
     fresh = distinct_urls()
     sent = [next(fresh)]
     urls = sent.copy()
     while len(urls) < total:
-        if chance.random() < duplicate_share:
-            urls.append(chance.choice(sent))
-        else:
+        if chance.random() >= duplicate_share:
             sent.append(next(fresh))
             urls.append(sent[-1])
-    return [urls[start : start + BATCH] for start in range(0, total, BATCH)]
+        elif skewed:
+            urls.append(sent[int(len(sent) ** chance.random()) - 1])
+        else:
+            urls.append(chance.choice(sent))
+    return [urls[start : start + size] for start in range(0, total, size)]
 
 
 def renumber(encoded: bytes, round_number: int) -> bytes:
