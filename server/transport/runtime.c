@@ -18,6 +18,7 @@
 #include "server/wire/grpc_log.h"
 
 enum {
+    THREADS_FOR_EACH_HEAP = 8,
     TRIM_INTERVAL_SECONDS = 2,
     FILE_RESERVE_SHARE = 8, // One open file in this many is kept from connections.
 };
@@ -90,14 +91,15 @@ static void *trim_now_and_then(void *unused) {
     }
 }
 
-Status runtime_start(Logger *logger, Error *error) {
+Status runtime_start(unsigned threads, Logger *logger, Error *error) {
     // gRPC frees its read buffers after each message. By default malloc would hand those pages back
     // to the kernel each time, only to fault them in again.
     mallopt(M_MMAP_THRESHOLD, 4 * MIB);
     mallopt(M_TRIM_THRESHOLD, 16 * MIB);
     // Threads take turns at reading. With a heap each, every one would grow to hold all that gRPC
-    // reads ahead of a fast stream. Small blocks still come from each thread's own cache.
-    mallopt(M_ARENA_MAX, 1);
+    // reads ahead of a fast stream, so a few share each. Small blocks still come from each thread's
+    // own cache. jemalloc and mimalloc were no faster, and held more.
+    mallopt(M_ARENA_MAX, (int)howmany(threads, THREADS_FOR_EACH_HEAP));
     sem_init(&runtime.stopping, 0, 0);
     TRY(thread_start(&runtime.trimmer, "trim", trim_now_and_then, NULL, error));
     raise_file_limit();

@@ -5,5 +5,5 @@
 #include "base/status.h"
 
 // `logger` is borrowed until runtime_stop, which is needed only after a success.
-Status runtime_start(Logger *logger, Error *error);
+Status runtime_start(unsigned threads, Logger *logger, Error *error);
 void runtime_stop(void);

@@ -76,7 +76,10 @@ static grpc_completion_queue *create_stop_queue(grpc_server *server) {
     return queue;
 }
 
-static unsigned usable_cpus(void) {
+static unsigned thread_count(const ServerOptions *options) {
+    if (options->threads > 0) {
+        return options->threads;
+    }
     cpu_set_t cpus;
     if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) {
         return SERVER_MAX_THREADS; // There are more than the set can hold.
@@ -106,8 +109,7 @@ static Status launch(Server *server, const ServerOptions *options, Error *error)
     TRY(pool_create("commits", COMMIT_THREADS, &transport->commit_pool, error));
     TRY(pool_create("busy-filters", FILTER_THREADS, &transport->filter_pool, error));
     TRY(pool_create("admin", SLOW_THREADS, &transport->slow_pool, error));
-    server->workers =
-        workers_create(transport, options->threads ? options->threads : usable_cpus());
+    server->workers = workers_create(transport, thread_count(options));
     if (!server->workers) {
         return error_no_memory(error);
     }
@@ -125,7 +127,7 @@ Status server_start(const ServerOptions *options, Registry *registry, Server **o
     }
     const Tokens tokens = {.worker = options->worker_token, .admin = options->admin_token};
     TRY(tokens_check(&tokens, error));
-    TRY(runtime_start(options->logger, error));
+    TRY(runtime_start(thread_count(options), options->logger, error));
     Server *server = calloc(1, sizeof *server + options->listen_count * sizeof(BoundAddress));
     if (!server) {
         runtime_stop();
