@@ -52,10 +52,14 @@ Status link_resolver_set_base(LinkResolver *resolver, Slice base, Error *error) 
     buffer_reset(&resolver->base_text);
     buffer_reset(&resolver->joined);
     buffer_reset(&resolver->parsed);
-    Refusal refusal =
-        base.size > CANON_MAX_URI_BYTES
-            ? REFUSE_TOO_LONG
-            : url_parse(resolver->idna, base, &resolver->parser, &resolver->base_text);
+    Refusal refusal = NULL;
+    if (base.size > CANON_MAX_URI_BYTES) {
+        refusal = REFUSE_TOO_LONG;
+    } else if (fast_path_is_serialized(resolver->scanner, base)) {
+        text_append(&resolver->base_text, base);
+    } else {
+        refusal = url_parse(resolver->idna, base, &resolver->parser, &resolver->base_text);
+    }
     if (has_failed(resolver)) {
         return error_no_memory(error);
     }
@@ -93,6 +97,18 @@ static bool names_no_page(Slice url) {
 static Refusal resolve(LinkResolver *resolver, Slice link, Slice *url) {
     if (link.size > CANON_MAX_URI_BYTES) {
         return REFUSE_TOO_LONG;
+    }
+    // The commonest links, "https://..." and "/...", need no look at their parts.
+    *url = link;
+    resolver->joined.size = 0;
+    if (link.size > 1 && link.data[0] == '/' && ascii_is_alphanumeric(link.data[1])) {
+        const UrlBase *base = &resolver->base;
+        text_append(&resolver->joined, text_between(base->scheme.data, base->parts.path.data));
+        text_append(&resolver->joined, link);
+        *url = text_since(&resolver->joined, 0);
+    }
+    if (fast_path_is_serialized(resolver->scanner, *url)) {
+        return url->size > CANON_MAX_URI_BYTES ? REFUSE_TOO_LONG : NULL;
     }
     resolver->joined.size = 0;
     TRY_ACCEPT(url_join(&resolver->base, link, &resolver->parser, &resolver->joined));

@@ -15,7 +15,7 @@ Status link_resolver_set_base(LinkResolver *resolver, Slice base, Error *error);
 // Creates a resolver and sets its base.
 Status link_resolver_for(Slice base, LinkResolver **out, Error *error);
 
-// Gives the URL, which is valid until the resolver is next used. Returns INVALID_ARGUMENT, with a
-// static reason, for a link that is broken or that no crawler fetches, and RESOURCE_EXHAUSTED when
-// out of memory.
+// Gives the URL, which may be `link` itself, and is valid until the resolver is next used. Returns
+// INVALID_ARGUMENT, with a static reason, for a link that is broken or that no crawler fetches, and
+// RESOURCE_EXHAUSTED when out of memory.
 Status link_resolve(LinkResolver *resolver, Slice link, Slice *url, const char **reason);
