@@ -138,6 +138,10 @@ static inline void add_salt(SaltSearch *search, size_t index, uint64_t salt) {
 static void add_salts(void *context, const KeyDomains *domains) {
     SaltSearch *search = context;
     for (BitSet left = domains->keys; left != 0;) {
+        __builtin_prefetch(
+            &search->table->slots[domains->ids[bit_set_take(&left)] & search->table->mask]);
+    }
+    for (BitSet left = domains->keys; left != 0;) {
         const size_t i = bit_set_take(&left);
         const Slice rest = text_between(text_end(domains->names[i]), text_end(search->keys[i]));
         add_salt(search, i,

@@ -22,8 +22,11 @@ struct Pattern {
     pcre2_code *code;
     bool is_anchored; // It is tried at one place only.
     bool has_machine_code;
+    const Scanner *scanner;
+    Slice literal; // Every match starts with it. It may be empty.
+    Needle needle; // Of the literal.
     size_t replacement_size;
-    char replacement[];
+    char replacement[]; // And then a NUL and the literal.
 };
 
 struct PatternScratch {
@@ -105,16 +108,53 @@ static Status compile(Slice text, Pattern *pattern, Error *error) {
     return check_replacement(slice_of(pattern->replacement), group_count, error);
 }
 
+// Takes a character that stands for itself.
+static bool take_literal(Slice *rest, char *c) {
+    const bool is_escaped = text_take(rest, SLICE("\\"));
+    if (rest->size == 0) {
+        return false;
+    }
+    *c = rest->data[0];
+    *rest = text_from(*rest, 1);
+    return is_escaped ? !ascii_is_alphanumeric(*c) : !strchr("^$.[|()?*+{", *c);
+}
+
+// Writes at most text.size bytes.
+static Slice literal_start(Slice text, char *out) {
+    size_t size = 0;
+    text_take(&text, SLICE("^"));
+    for (Slice rest = text_has(text, '|') ? SLICE("") : text; rest.size > 0; size++) {
+        if (!take_literal(&rest, &out[size])) {
+            // A quantifier may follow, even after a comment, and make the last byte optional.
+            return (Slice){out, size - (size > 0)};
+        }
+    }
+    return (Slice){out, size};
+}
+
+// A long literal may start with the scheme and host that every key has, so this takes its end.
+static Needle needle_of(Slice literal) {
+    const size_t size = MIN(literal.size, (size_t)LONGEST_NEEDLE);
+    const char *start = text_end(literal) - size;
+    return (Needle){start[0], start[size / 2], start[size - 1], (uint8_t)(size / 2),
+                    (uint8_t)(size - 1)};
+}
+
 Status pattern_create(const char *pattern, const char *replacement, Pattern **out, Error *error) {
     TRY(check_text("pattern", slice_of(pattern), error));
     TRY(check_text("replacement", slice_of(replacement), error));
     const size_t size = strlen(replacement);
-    Pattern *created = calloc(1, sizeof *created + size + 1);
+    Pattern *created = calloc(1, sizeof *created + size + 1 + strlen(pattern));
     if (!created) {
         return error_no_memory(error);
     }
     created->replacement_size = size;
     memcpy(created->replacement, replacement, size + 1);
+    created->scanner = scanner_at(scanner_count() - 1);
+    created->literal = literal_start(slice_of(pattern), created->replacement + size + 1);
+    if (created->literal.size > 0) {
+        created->needle = needle_of(created->literal);
+    }
     const Status status = compile(slice_of(pattern), created, error);
     if (status != STATUS_OK) {
         pattern_destroy(created);
@@ -131,42 +171,8 @@ void pattern_destroy(Pattern *pattern) {
     }
 }
 
-// Takes a character that stands for itself.
-static bool take_literal(Slice *rest, char *c) {
-    const bool is_escaped = text_take(rest, SLICE("\\"));
-    if (rest->size == 0) {
-        return false;
-    }
-    *c = rest->data[0];
-    *rest = text_from(*rest, 1);
-    return is_escaped ? !ascii_is_alphanumeric(*c) : !strchr("^$.[|()?*+{", *c);
-}
-
-bool pattern_find_needle(const char *pattern, Needle *needle) {
-    Slice rest = slice_of(pattern);
-    if (text_has(rest, '|')) {
-        return false;
-    }
-    text_take(&rest, SLICE("^"));
-    char literal[CANON_MAX_PATTERN_BYTES];
-    size_t size = 0;
-    while (rest.size > 0) {
-        if (!take_literal(&rest, &literal[size])) {
-            // A quantifier may follow, even after a comment, and make the last byte optional.
-            size -= size > 0;
-            break;
-        }
-        size++;
-    }
-    if (size == 0) {
-        return false;
-    }
-    // The end of a long one is what tells it from the scheme and host that every key has.
-    const size_t span = MIN(size, (size_t)LONGEST_NEEDLE);
-    const char *start = literal + size - span;
-    *needle = (Needle){start[0], start[span / 2], start[span - 1], (uint8_t)(span / 2),
-                       (uint8_t)(span - 1)};
-    return true;
+const Needle *pattern_needle(const Pattern *pattern) {
+    return pattern->literal.size > 0 ? &pattern->needle : NULL;
 }
 
 void pattern_optimize(Pattern *pattern) {
@@ -233,6 +239,12 @@ bool pattern_apply(const Pattern *pattern, PatternScratch *scratch, KeyBuilder *
     const Slice key = builder->text;
     if (key.size > PATTERN_LONGEST_KEY) {
         return false;
+    }
+    // Among many patterns, this one's code is seldom in the cache.
+    const Slice literal = pattern->literal;
+    if (literal.size > 0 && !(pattern->scanner->has_needle(key, &pattern->needle) &&
+                              memmem(key.data, key.size, literal.data, literal.size))) {
+        return true;
     }
     pcre2_set_match_limit(scratch->limits, step_limit(pattern, key));
     // Most keys do not match, and this finds so without copying them.

@@ -14,9 +14,8 @@ typedef struct Pattern Pattern;
 Status pattern_create(const char *pattern, const char *replacement, Pattern **out, Error *error);
 void pattern_destroy(Pattern *pattern);
 
-// Finds bytes that every match has, so that most keys need not be shown to PCRE2. Returns false if
-// the pattern, which pattern_create has accepted, does not plainly start with some.
-bool pattern_find_needle(const char *pattern, Needle *needle);
+// Bytes that every match has, or NULL if the pattern does not plainly start with some.
+const Needle *pattern_needle(const Pattern *pattern);
 
 // Compiles it to machine code. Where the system forbids that, PCRE2 interprets it.
 void pattern_optimize(Pattern *pattern);

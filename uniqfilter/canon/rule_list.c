@@ -12,8 +12,6 @@
 struct RuleLink {
     const ReadyRule *rule;
     const RuleLink *next;
-    bool has_needle; // The rule changes no key that lacks it.
-    Needle needle;
 };
 
 typedef struct {
@@ -22,36 +20,52 @@ typedef struct {
 } RuleChain;
 
 typedef struct {
-    uint64_t id;
     Slice host;
     RuleChain with_subdomains;
     // Under a profile that drops "www.", a rule for www.example.org is here at example.org.
     RuleChain alone;
 } HostRules;
 
+// For a host whose one rule has a needle, the pre-check reads nothing but this.
+typedef struct {
+    HostRules *rules; // NULL if the slot is free.
+    uint16_t tag;
+    bool has_one_needle;
+    Needle needle;
+} HostSlot;
+
 struct RuleList {
     Arena memory;
     const Scanner *scanner;
     RuleChain everywhere;
     DomainFilter *hosts; // Those of the slots.
-    HostRules **slots;   // At most a quarter are used, and the rest are NULL.
+    HostSlot *slots;     // At most half are used.
     size_t slot_mask;
     size_t count;
     ReadyRule rules[];
 };
 
-// The filter of hosts uses the low bits.
-static size_t first_slot(uint64_t id) {
-    return id >> 32;
+// The filter of hosts uses an id's lowest bits.
+static size_t first_slot(const RuleList *list, uint64_t id) {
+    return id >> 32 & list->slot_mask;
 }
 
-static HostRules **find_slot(const RuleList *list, Slice host, uint64_t id) {
-    for (size_t at = first_slot(id);; at++) {
-        HostRules **slot = &list->slots[at & list->slot_mask];
-        if (!*slot || ((*slot)->id == id && slice_equals((*slot)->host, host))) {
+static uint16_t tag_of(uint64_t id) {
+    return (uint16_t)(id >> 48);
+}
+
+static HostSlot *find_slot(const RuleList *list, Slice host, uint64_t id) {
+    for (size_t at = first_slot(list, id);; at = (at + 1) & list->slot_mask) {
+        HostSlot *slot = &list->slots[at];
+        if (!slot->rules || (slot->tag == tag_of(id) && slice_equals(slot->rules->host, host))) {
             return slot;
         }
     }
+}
+
+// The rule changes no key that lacks it. May be NULL.
+static const Needle *needle_of(const ReadyRule *rule) {
+    return rule->pattern ? pattern_needle(rule->pattern) : NULL;
 }
 
 // ---- Making a list
@@ -103,36 +117,42 @@ static Status prepare_host(RuleListBuilder *builder, Slice typed, Error *error) 
     return refusal ? invalid("\"%s\" %s", typed.data, refusal) : STATUS_OK;
 }
 
-static bool append_link(RuleList *list, RuleChain *chain, const RuleLink *model) {
+static bool append_link(RuleList *list, RuleChain *chain, const ReadyRule *rule) {
     RuleLink *link = arena_allocate(&list->memory, sizeof *link);
     if (!link) {
         return false;
     }
-    *link = *model;
+    *link = (RuleLink){.rule = rule};
     *(chain->last ? &chain->last->next : &chain->first) = link;
     chain->last = link;
     return true;
 }
 
-static bool index_at(RuleList *list, Slice host, bool with_subdomains, const RuleLink *link) {
+static bool index_at(RuleList *list, Slice host, bool with_subdomains, const ReadyRule *rule) {
     const uint64_t id = domain_id(host);
-    HostRules **slot = find_slot(list, host, id);
-    if (!*slot) {
+    HostSlot *slot = find_slot(list, host, id);
+    slot->has_one_needle = !slot->rules && needle_of(rule);
+    if (slot->has_one_needle) {
+        slot->needle = *needle_of(rule);
+    }
+    if (!slot->rules) {
         const char *copy = arena_copy(&list->memory, host);
-        if (!copy || !(*slot = arena_allocate(&list->memory, sizeof **slot))) {
+        if (!copy || !(slot->rules = arena_allocate(&list->memory, sizeof *slot->rules))) {
             return false;
         }
-        **slot = (HostRules){.id = id, .host = {copy, host.size}};
+        *slot->rules = (HostRules){.host = {copy, host.size}};
+        slot->tag = tag_of(id);
         domain_filter_add(list->hosts, id, !text_has(host, '.'));
     }
-    return append_link(list, with_subdomains ? &(*slot)->with_subdomains : &(*slot)->alone, link);
+    HostRules *rules = slot->rules;
+    return append_link(list, with_subdomains ? &rules->with_subdomains : &rules->alone, rule);
 }
 
-static bool index_rule(RuleListBuilder *builder, const RuleLink *link) {
+static bool index_rule(RuleListBuilder *builder, const ReadyRule *rule) {
     RuleList *list = builder->list;
     const Slice host = text_since(&builder->host, 0);
     if (host.size == 0) {
-        return append_link(list, &list->everywhere, link);
+        return append_link(list, &list->everywhere, rule);
     }
     builder->scratch.size = 0;
     if (!builder->find_key_host(builder->context, host, &builder->scratch) ||
@@ -140,8 +160,8 @@ static bool index_rule(RuleListBuilder *builder, const RuleLink *link) {
         return false;
     }
     const Slice key_host = buffer_slice(&builder->scratch);
-    return index_at(list, host, true, link) &&
-           (slice_equals(key_host, host) || index_at(list, key_host, false, link));
+    return index_at(list, host, true, rule) &&
+           (slice_equals(key_host, host) || index_at(list, key_host, false, rule));
 }
 
 static Status add_rule(RuleListBuilder *builder, const Rule *rule, Error *error) {
@@ -163,12 +183,10 @@ static Status add_rule(RuleListBuilder *builder, const Rule *rule, Error *error)
     if (!builder->find_key_host) {
         return STATUS_OK;
     }
-    RuleLink link = {.rule = ready};
     if (ready->pattern) {
         pattern_optimize(ready->pattern);
-        link.has_needle = pattern_find_needle(rule->pattern, &link.needle);
     }
-    return index_rule(builder, &link) ? STATUS_OK : error_no_memory(error);
+    return index_rule(builder, ready) ? STATUS_OK : error_no_memory(error);
 }
 
 static Status check_size(const Rule *rules, size_t count, Error *error) {
@@ -187,11 +205,11 @@ static Status check_size(const Rule *rules, size_t count, Error *error) {
 
 static RuleList *allocate_list(size_t count) {
     size_t slot_count = 1;
-    while (slot_count <= 8 * count) { // A rule can be at two hosts.
+    while (slot_count <= 4 * count) { // A rule can be at two hosts.
         slot_count *= 2;
     }
     RuleList *list = calloc(1, sizeof *list + count * sizeof(ReadyRule));
-    if (!list || !(list->slots = calloc(slot_count, sizeof(HostRules *))) ||
+    if (!list || !(list->slots = calloc(slot_count, sizeof(HostSlot))) ||
         !(list->hosts = domain_filter_create(count))) {
         rule_list_destroy(list);
         return NULL;
@@ -242,7 +260,7 @@ Status rule_list_check(const Rule *rules, size_t count, Error *error) {
 
 void rule_list_hosts(const RuleList *list, Slice suffix, Buffer *hosts) {
     for (size_t at = 0; at <= list->slot_mask; at++) {
-        const HostRules *rules = list->slots[at];
+        const HostRules *rules = list->slots[at].rules;
         if (rules && text_ends_with(rules->host, suffix)) {
             buffer_append(hosts, rules->host.data, rules->host.size + 1);
         }
@@ -260,7 +278,7 @@ static void add_chain(RuleCursor *cursor, RuleChain chain) {
 static void add_domain(RuleCursor *cursor, const RuleList *list, Slice domain, bool is_whole_host) {
     const uint64_t id = domain_id(domain);
     const HostRules *rules =
-        domain_filter_may_have(list->hosts, id) ? *find_slot(list, domain, id) : NULL;
+        domain_filter_may_have(list->hosts, id) ? find_slot(list, domain, id)->rules : NULL;
     if (rules) {
         add_chain(cursor, rules->with_subdomains);
         add_chain(cursor, is_whole_host ? rules->alone : (RuleChain){0});
@@ -305,22 +323,29 @@ const ReadyRule *rule_cursor_next(RuleCursor *cursor) {
 // ---- The pre-check
 
 // A key that is too long for patterns must meet them, so that it is counted.
-static inline bool may_change(const RuleList *list, RuleChain chain, Slice key) {
+static bool may_match(const RuleList *list, const Needle *needle, Slice key) {
+    return !needle || key.size > PATTERN_LONGEST_KEY || list->scanner->has_needle(key, needle);
+}
+
+static bool may_change(const RuleList *list, RuleChain chain, Slice key) {
     for (const RuleLink *link = chain.first; link; link = link->next) {
-        if (!link->has_needle || key.size > PATTERN_LONGEST_KEY ||
-            list->scanner->has_needle(key, &link->needle)) {
+        if (may_match(list, needle_of(link->rule), key)) {
             return true;
         }
     }
     return false;
 }
 
-// Trying every host that has the id costs less than comparing their names.
+static bool slot_may_change(const RuleList *list, const HostSlot *slot, Slice key) {
+    return slot->has_one_needle ? may_match(list, &slot->needle, key)
+                                : may_change(list, slot->rules->with_subdomains, key) ||
+                                      may_change(list, slot->rules->alone, key);
+}
+
+// Trying every host that has the tag costs less than comparing their names.
 static bool domain_may_change(const RuleList *list, uint64_t id, Slice key) {
-    const HostRules *rules;
-    for (size_t at = first_slot(id); (rules = list->slots[at & list->slot_mask]); at++) {
-        if (rules->id == id && (may_change(list, rules->with_subdomains, key) ||
-                                may_change(list, rules->alone, key))) {
+    for (size_t at = first_slot(list, id); list->slots[at].rules; at = (at + 1) & list->slot_mask) {
+        if (list->slots[at].tag == tag_of(id) && slot_may_change(list, &list->slots[at], key)) {
             return true;
         }
     }
@@ -336,6 +361,9 @@ typedef struct {
 static void precheck_domains(void *context, const KeyDomains *domains) {
     RulePrecheck *check = context;
     const RuleList *list = check->list;
+    for (BitSet left = domains->keys; left != 0;) {
+        __builtin_prefetch(&list->slots[first_slot(list, domains->ids[bit_set_take(&left)])]);
+    }
     for (BitSet left = domains->keys; left != 0;) {
         const size_t i = bit_set_take(&left);
         check->may_change |=

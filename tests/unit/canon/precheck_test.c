@@ -1,4 +1,5 @@
 // The pre-check against the full parser. A URL that it passes wrongly would get the wrong key.
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -165,6 +166,16 @@ Test(precheck, passes_a_url_that_no_rule_can_change) {
     cr_expect_not(passes(SLICE("https://c.example.org/Calendar/2031/01")));
 }
 
+Test(precheck, heeds_every_rule_of_a_host) {
+    const Rule rules[] = {{"", "/calendar/.*", "/", "example.org"},
+                          {"", "/printable/", "/", "example.org"}};
+    fixture_close(&standard);
+    standard = fixture_open((CanonRules){.rules = rules, .rule_count = COUNT_OF(rules)});
+    cr_expect_not(passes(SLICE("https://www.example.org/calendar/2031")));
+    cr_expect_not(passes(SLICE("https://www.example.org/printable/2031")));
+    cr_expect(passes(SLICE("https://www.example.org/reports/2031")));
+}
+
 // What looks like the literal start of a pattern may be optional, or no literal at all.
 Test(precheck, passes_no_url_that_a_pattern_matches) {
     const char *const pieces[] = {
@@ -186,6 +197,11 @@ Test(precheck, passes_no_url_that_a_pattern_matches) {
             continue;
         }
         use_rule(rule);
+        // The same pattern, with no literal start.
+        char hidden[LONGEST];
+        snprintf(hidden, sizeof hidden, "(?:)%s", text.data);
+        Fixture reference =
+            fixture_open((CanonRules){.rules = &(Rule){"", hidden, "X", ""}, .rule_count = 1});
         for (int each = 0; each < 20; each++) {
             char url[LONGEST];
             const size_t size =
@@ -195,7 +211,12 @@ Test(precheck, passes_no_url_that_a_pattern_matches) {
                 url[at] = "aabb/.A]"[random_below(&random, 8)];
             }
             passed += passes((Slice){url, size});
+            if (!slice_equals(fixture_outcome(&standard, (Slice){url, size}),
+                              fixture_outcome(&reference, (Slice){url, size}))) {
+                cr_assert_fail("%s on %.*s", text.data, (int)size, url);
+            }
         }
+        fixture_close(&reference);
     }
     cr_assert_gt(passed, 5000);
     buffer_free(&text);
