@@ -22,12 +22,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import servers
-from python_client import make_urls
 from workload import ROOT
 
 sys.path.insert(0, str(ROOT / "clients/python/src"))
 
 from alreadyseen import Client, FilterSpec
+from python_worker import make_urls
 
 OURS = {"DUPEFILTER_CLASS": "alreadyseen.scrapy.DupeFilter"}
 WAYS: dict[str, dict[str, object]] = {
@@ -78,7 +78,7 @@ def crawl_ms(url: str, pages: int, way: dict[str, object]) -> float:
     environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
     environment["PYTHONPATH"] = str(ROOT / "clients/python/src")
     with (
-        servers.alreadyseen("--capacity", "1M") as server,
+        servers.alreadyseen("--capacity", "1M", binary=servers.BINARY) as server,
         tempfile.TemporaryDirectory(dir=servers.BINARY.parent) as jobdir,
     ):
         settings = {
@@ -141,7 +141,7 @@ def report_memory(count: int) -> None:
         "A filter of that capacity": FilterSpec(name="sized", capacity=count),
         "A scalable filter": FilterSpec(name="scalable", engine="ENGINE_SCALABLE"),
     }
-    with servers.alreadyseen("--capacity", "1M") as server:
+    with servers.alreadyseen("--capacity", "1M", binary=servers.BINARY) as server:
         for name, spec in specs.items():
             with Client(server.address, filter=spec.name) as client:
                 client.admin.create_filter(spec)

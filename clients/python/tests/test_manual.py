@@ -61,7 +61,8 @@ def test_grpcurl(server):
 
 
 @pytest.mark.parametrize(
-    "heading", ["Recrawling by age", "Filters and snapshots", "Steering a crawl"]
+    "heading",
+    ["Many threads or tasks", "Recrawling by age", "Filters and snapshots", "Steering a crawl"],
 )
 def test_an_example_prints_what_its_comments_say(server, heading):
     printed = run_example(server, heading, "python", sys.executable, "-c")
@@ -70,5 +71,7 @@ def test_an_example_prints_what_its_comments_say(server, heading):
 
 def test_the_benchmark_runs():
     command = [sys.executable, ROOT / "bench/python_client.py", "--binary", BINARY]
-    output = subprocess.check_output([*command, "--count", "2000", "--runs", "1"], text=True)
+    briefly = ["--count", "2000", "--calls", "64", "--runs", "1"]
+    output = subprocess.check_output([*command, *briefly], text=True)
+    assert len(re.findall(r"^\| \w*Client( \| [\d,.]+){6} \|$", output, re.M)) == 6
     assert len(re.findall(r"^\| \w+\.new .* [\d,]+ \|$", output, re.M)) == 2

@@ -20,6 +20,8 @@ from alreadyseen.v1 import alreadyseen_pb2 as pb
 class Client(Connection):
     """One filter on a server or a cluster. Threads may share it; make it after any fork.
 
+    The `new` and `add` calls of concurrent threads are merged into one batch.
+
     Each method takes any iterable of URLs, sends it in batches, and resends a batch while the
     server is away. With `keys=True` the items are not canonicalized. With `base` they are the
     raw links of the page at that URL. With `max_age`, on a filter that keeps times, a URL that was
