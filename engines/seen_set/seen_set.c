@@ -17,7 +17,7 @@ static void take_when_full(SeenSet *set, WhenFull when_full) {
 
 SeenSet *seen_set_around(Engine *engine, const EngineSpec *spec, const SeenSetConfig *config,
                          Epoch epoch) {
-    SeenSet *set = engine ? malloc(sizeof *set) : NULL;
+    SeenSet *set = engine ? aligned_alloc(_Alignof(SeenSet), sizeof *set) : NULL;
     if (set) {
         *set = (SeenSet){engine, *spec, config->engine.allocator, .epoch = epoch};
         take_when_full(set, config->when_full);
@@ -192,7 +192,9 @@ unsigned seen_set_changing_verdicts(const SeenSet *set, Operation operation) {
 
 void seen_set_tally(SeenSet *set, uint64_t added, uint64_t duplicates) {
     set->added += added;
-    set->duplicates += duplicates;
+    if (duplicates > 0) {
+        set->duplicates += duplicates;
+    }
 }
 
 Epoch seen_set_epoch(const SeenSet *set) {

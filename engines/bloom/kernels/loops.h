@@ -9,25 +9,49 @@
 
 #include <sched.h>
 
+#include "base/macros.h"
 #include "engines/bloom/kernels/kernel.h"
+
+// The default error rate takes this many lines. A constant lets the compiler unroll their loop.
+enum { USUAL_STRIDE = 3 };
+
+KERNEL_FUNCTION static inline void locate_each(const BitArray *array, Keys keys,
+                                               uint32_t first_line, uint32_t stride,
+                                               Visit *restrict visits) {
+    for (size_t i = 0; i < keys.count; i++) {
+        const Hash hash = keys.hashes[keys.order[i]];
+        for (size_t j = 0; j < stride; j++) {
+            const uint32_t nth = first_line + (uint32_t)j;
+            *visits++ = (Visit){array->lines + line_index(array, hash, nth),
+                                remix(hash, array->salts[nth].pattern)};
+        }
+    }
+}
 
 // Addresses are worked out beforehand because the fewer instructions lie between two prefetches,
 // the more misses the processor overlaps.
 KERNEL_FUNCTION static void locate(const BitArray *array, Keys keys, uint32_t first_line,
                                    uint32_t stride, Visit *restrict visits) {
-    for (uint32_t nth = first_line; nth < first_line + stride; nth++, visits++) {
-        for (size_t i = 0; i < keys.count; i++) {
-            const Hash hash = keys.hashes[keys.order[i]];
-            visits[i * stride] = (Visit){array->lines + line_index(array, hash, nth),
-                                         remix(hash, array->salts[nth].pattern)};
-        }
+    if (stride == 1) {
+        locate_each(array, keys, first_line, 1, visits);
+    } else if (stride == USUAL_STRIDE && first_line == 0) {
+        locate_each(array, keys, 0, USUAL_STRIDE, visits);
+    } else {
+        locate_each(array, keys, first_line, stride, visits);
     }
 }
 
-// Twice for each line: from memory well ahead, and from the second-level cache just before its
-// turn.
-KERNEL_FUNCTION static inline void prefetch_after(const Visit *visit) {
-    prefetch_line(visit[VISITS_AHEAD].line);
+// For the same reason lines are asked for in bursts, of about as many as a core can wait for at
+// once. That matters most when the page tables have left the cache, as they do between calls.
+enum { BURST_VISITS = 24 };
+
+KERNEL_FUNCTION static inline void prefetch_from_memory(const Visit *visits, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        prefetch_line(visits[VISITS_AHEAD + i].line);
+    }
+}
+
+KERNEL_FUNCTION static inline void prefetch_from_cache(const Visit *visit) {
     __builtin_prefetch(visit[VISITS_AHEAD / 4].line);
 }
 
@@ -46,59 +70,92 @@ KERNEL_FUNCTION static inline bool line_matches(const Line *line, uint64_t patte
     return first >> (pattern & 63) & rest;
 }
 
-// An empty line has no first word to take out. It is locked by setting the bit of its second.
-KERNEL_FUNCTION static inline unsigned line_set_shared(Line *line, uint64_t pattern) {
-    if (line_matches(line, pattern)) {
-        return 0;
+// Takes the line's first word out. An empty line has none to take, and is locked by setting the
+// key's bit in its second word instead.
+KERNEL_FUNCTION static inline bool line_try_lock(Visit visit, uint64_t *first) {
+    const bool is_empty = load_word(visit.line, 1) == 0;
+    const uint64_t locked = (uint64_t)is_empty << (visit.pattern >> 8 & 63);
+    uint64_t expected = *first = load_word(visit.line, 0) & ((uint64_t)is_empty - 1);
+    return expected != locked &&
+           __atomic_compare_exchange_n(&visit.line->words[is_empty], &expected, locked, false,
+                                       __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+}
+
+KERNEL_FUNCTION static inline unsigned line_set_and_unlock(Visit visit, uint64_t first) {
+    const unsigned flipped = (first == 0) + line_set(visit.line, visit.pattern, false);
+    const uint64_t after = first | UINT64_C(1) << (visit.pattern & 63);
+    __atomic_store_n(&visit.line->words[0], after, __ATOMIC_RELEASE);
+    return flipped + (after != first);
+}
+
+// A key's lines are locked together, because each atomic instruction waits for all the work before
+// it. No thread waits while it holds a line, and a duplicate locks none.
+KERNEL_FUNCTION __attribute__((always_inline)) static inline unsigned
+key_set_shared(const Visit *visits, uint32_t stride) {
+    uint32_t matched = 0;
+    while (matched < stride && line_matches(visits[matched].line, visits[matched].pattern)) {
+        matched++;
     }
-    for (;; sched_yield()) {
-        const bool is_empty = load_word(line, 1) == 0;
-        const uint64_t first = load_word(line, 0) & ((uint64_t)is_empty - 1);
-        const uint64_t locked = (uint64_t)is_empty << (pattern >> 8 & 63);
-        uint64_t expected = first;
-        if (first != locked &&
-            __atomic_compare_exchange_n(&line->words[is_empty], &expected, locked, false,
-                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
-            const unsigned flipped = is_empty + line_set(line, pattern, false);
-            const uint64_t after = first | UINT64_C(1) << (pattern & 63);
-            __atomic_store_n(&line->words[0], after, __ATOMIC_RELEASE);
-            return flipped + (after != first);
+    unsigned flipped = 0;
+    for (uint32_t left = (1U << stride) - (1U << matched); left != 0;) {
+        uint64_t firsts[MAX_LINES_PER_KEY] = {0};
+        uint32_t locked = 0;
+        for (uint32_t nth = 0; nth < stride; nth++) {
+            if (left >> nth & 1 && line_try_lock(visits[nth], &firsts[nth])) {
+                locked |= 1U << nth;
+            }
+        }
+        for (uint32_t nth = 0; nth < stride; nth++) {
+            flipped += locked >> nth & 1 ? line_set_and_unlock(visits[nth], firsts[nth]) : 0;
+        }
+        left -= locked;
+        if (locked == 0) {
+            sched_yield();
         }
     }
+    return flipped;
 }
 
 KERNEL_FUNCTION static void test(const Visit *visits, size_t count, uint8_t *restrict matches) {
-    for (size_t i = 0; i < count; i++) {
-        prefetch_after(&visits[i]);
-        matches[i] = line_matches(visits[i].line, visits[i].pattern);
+    for (size_t i = 0; i < count;) {
+        const size_t end = MIN(count, i + BURST_VISITS);
+        prefetch_from_memory(&visits[i], end - i);
+        for (; i < end; i++) {
+            prefetch_from_cache(&visits[i]);
+            matches[i] = line_matches(visits[i].line, visits[i].pattern);
+        }
     }
 }
 
-KERNEL_FUNCTION static inline SetCounts set_each(const Visit *visit, Keys keys, uint32_t stride,
-                                                 bool is_shared, uint8_t *restrict found) {
+KERNEL_FUNCTION __attribute__((always_inline)) static inline SetCounts
+set_each(const Visit *visit, Keys keys, uint32_t stride, bool is_shared, uint8_t *restrict found) {
     SetCounts counts = {0};
-    for (size_t i = 0; i < keys.count; i++) {
-        unsigned flipped = 0;
-        for (uint32_t nth = 0; nth < stride; nth++, visit++) {
-            prefetch_after(visit);
-            flipped += is_shared ? line_set_shared(visit->line, visit->pattern)
-                                 : line_set(visit->line, visit->pattern, true);
+    const size_t burst_keys = howmany(BURST_VISITS, stride);
+    for (size_t i = 0; i < keys.count;) {
+        const size_t end = MIN(keys.count, i + burst_keys);
+        prefetch_from_memory(visit, (end - i) * stride);
+        for (; i < end; i++, visit += stride) {
+            unsigned flipped = is_shared ? key_set_shared(visit, stride) : 0;
+            for (uint32_t nth = 0; nth < stride; nth++) {
+                prefetch_from_cache(&visit[nth]);
+                flipped += is_shared ? 0 : line_set(visit[nth].line, visit[nth].pattern, true);
+            }
+            found[keys.order[i]] = flipped == 0;
+            counts.keys += flipped != 0;
+            counts.bits += flipped;
         }
-        found[keys.order[i]] = flipped == 0;
-        counts.keys += flipped != 0;
-        counts.bits += flipped;
     }
     return counts;
 }
 
-// The default error rate takes three lines, and a constant lets the compiler unroll their loop.
 KERNEL_FUNCTION static SetCounts set(const Visit *visits, Keys keys, uint32_t stride,
                                      uint8_t *found) {
-    return stride == 3 ? set_each(visits, keys, 3, false, found)
-                       : set_each(visits, keys, stride, false, found);
+    return stride == USUAL_STRIDE ? set_each(visits, keys, USUAL_STRIDE, false, found)
+                                  : set_each(visits, keys, stride, false, found);
 }
 
 KERNEL_FUNCTION static SetCounts set_shared(const Visit *visits, Keys keys, uint32_t stride,
                                             uint8_t *found) {
-    return set_each(visits, keys, stride, true, found);
+    return stride == USUAL_STRIDE ? set_each(visits, keys, USUAL_STRIDE, true, found)
+                                  : set_each(visits, keys, stride, true, found);
 }
