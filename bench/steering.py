@@ -18,6 +18,8 @@ from workload import BATCH, as_uris, base_urls, batches, field, renumber
 RULES = 1000
 SITES = 10_000
 PATTERN = r"s|/calendar/\d{4}/.*|/calendar/|"
+# No URL can be ruled out for it without PCRE2.
+PATTERN_WITH_CHOICE = r"s!/(print|amp)/!/!"
 BASE_FIELD = 6
 PAGES = 100
 
@@ -36,8 +38,8 @@ def hosts_by_size(urls: list[bytes]) -> collections.Counter[str]:
     )
 
 
-def create(server: Server, name: str, rule_hosts: list[str]) -> None:
-    rules = [f"--rule={PATTERN}@{host}" for host in rule_hosts]
+def create(server: Server, name: str, rule_hosts: list[str], pattern: str = PATTERN) -> None:
+    rules = [f"--rule={pattern}@{host}" for host in rule_hosts]
     server.run("filter", "create", name, *rules)
 
 
@@ -62,14 +64,17 @@ def compare_filters(server: Server, rounds: int, url_count: int, site_count: int
     hosts = hosts_by_size(base_urls())
     shuffled = random.Random(3).sample(sorted(hosts), len(hosts))
     absent = [f"absent{n}.example" for n in range(max(site_count, RULES))]
+    busiest = [host for host, _ in hosts.most_common(RULES)]
     rule_cases = {
-        "other hosts": absent[:RULES],
-        "random hosts": shuffled[:RULES],
-        "busiest hosts": [host for host, _ in hosts.most_common(RULES)],
+        "other hosts": (absent[:RULES], PATTERN),
+        "random hosts": (shuffled[:RULES], PATTERN),
+        "busiest hosts": (busiest, PATTERN),
+        "random, with |": (shuffled[:RULES], PATTERN_WITH_CHOICE),
+        "busiest, with |": (busiest, PATTERN_WITH_CHOICE),
     }
     cases = {}
-    for number, (label, chosen) in enumerate(rule_cases.items()):
-        create(server, f"rules{number}", chosen)
+    for number, (label, (chosen, pattern)) in enumerate(rule_cases.items()):
+        create(server, f"rules{number}", chosen, pattern)
         cases[f"rules{number}"] = (f"{RULES:,} rules, {label}", chosen)
     # The server logs each forgotten site, and would wait once the pipe was full.
     threading.Thread(target=list, args=(server.process.stderr,), daemon=True).start()
