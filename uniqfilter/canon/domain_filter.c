@@ -5,7 +5,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { BITS_PER_DOMAIN = 32, FEWEST_BITS = 1 << 15 };
+enum { BITS_PER_DOMAIN = 16, FEWEST_BITS = 1 << 14 };
 
 struct DomainFilter {
     bool has_top_level;
@@ -29,24 +29,39 @@ DomainFilter *domain_filter_create(size_t count) {
     return filter;
 }
 
+static size_t word_of(const DomainFilter *filter, uint64_t id) {
+    return id >> 12 & filter->word_mask;
+}
+
+static uint64_t bits_of(uint64_t id) {
+    return UINT64_C(1) << id % 64 | UINT64_C(1) << id / 64 % 64;
+}
+
 void domain_filter_add(DomainFilter *filter, uint64_t id, bool is_top_level) {
     filter->has_top_level |= is_top_level;
-    filter->words[id / 64 & filter->word_mask] |= UINT64_C(1) << id % 64;
+    filter->words[word_of(filter, id)] |= bits_of(id);
 }
 
 bool domain_filter_may_have(const DomainFilter *filter, uint64_t id) {
-    return filter->words[id / 64 & filter->word_mask] >> id % 64 & 1;
+    return (bits_of(id) & ~filter->words[word_of(filter, id)]) == 0;
 }
 
-__attribute__((flatten)) static void test_names(const DomainFilter *filter, BitSet keys,
+__attribute__((flatten)) static void hash_names(const DomainFilter *filter, BitSet keys,
                                                 KeyDomains *domains) {
-    BitSet found = 0;
     while (keys != 0) {
         const size_t i = bit_set_take(&keys);
         domains->ids[i] = domain_id(domains->names[i]);
-        found |= bit_set_if(domain_filter_may_have(filter, domains->ids[i]), i);
+        __builtin_prefetch(&filter->words[word_of(filter, domains->ids[i])]);
     }
-    domains->keys |= found;
+}
+
+static BitSet test_ids(const DomainFilter *filter, BitSet keys, const uint64_t *ids) {
+    BitSet found = 0;
+    while (keys != 0) {
+        const size_t i = bit_set_take(&keys);
+        found |= bit_set_if(domain_filter_may_have(filter, ids[i]), i);
+    }
+    return found;
 }
 
 // Each round drops a label from every host.
@@ -71,10 +86,10 @@ void domain_filter_search(const DomainFilter *filter, const Slice *keys, const P
             unfinished |= bit_set_if((has_top_level ? rest : rest & (rest - 1)) != 0, i);
         }
         // XXH3 branches at these lengths, and mispredicting that costs more than the hash.
-        domains.keys = 0;
-        test_names(filter, chosen & ~over_8, &domains);
-        test_names(filter, over_8 & ~over_16, &domains);
-        test_names(filter, over_16, &domains);
+        hash_names(filter, chosen & ~over_8, &domains);
+        hash_names(filter, over_8 & ~over_16, &domains);
+        hash_names(filter, over_16, &domains);
+        domains.keys = test_ids(filter, chosen, domains.ids);
         visit(context, &domains);
         chosen = unfinished;
     }

@@ -1,4 +1,4 @@
-// A Bloom filter of domains, with one bit for each. It tells from the cache that a key is on none
+// A Bloom filter of domains, with two bits for each. It tells from the cache that a key is on none
 // of them, which is true of most keys.
 #pragma once
 
