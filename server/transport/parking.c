@@ -11,6 +11,7 @@
 
 struct Parking {
     ParkingTimes times;
+    atomic_uint uncounted; // Threads in a dispatch that is not counted, which `waiting` includes.
     pthread_mutex_t mutex; // Guards the rest.
     pthread_cond_t changed;
     unsigned waiting; // For an event.
@@ -57,6 +58,7 @@ static bool overlap_is_recent(const Parking *parking) {
 
 Dispatch parking_begin(Parking *parking, const void *call) {
     if (overlap_is_recent(parking)) {
+        parking->uncounted++;
         return (Dispatch){0};
     }
     pthread_mutex_lock(&parking->mutex);
@@ -103,12 +105,13 @@ static void park(Parking *parking) {
 
 void parking_end(Parking *parking, Dispatch dispatch) {
     if (dispatch.number == 0) {
+        parking->uncounted--;
         return;
     }
     pthread_mutex_lock(&parking->mutex);
     parking->in_calls -= dispatch.call != NULL;
     const bool another_polls = parking->waiting > 0 || parking->dispatches > dispatch.number;
-    if (another_polls && !calls_overlap(parking)) {
+    if (another_polls && parking->uncounted == 0 && !calls_overlap(parking)) {
         park(parking);
     }
     parking->waiting++;

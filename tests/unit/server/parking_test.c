@@ -94,6 +94,24 @@ Test(parking, events_are_not_counted_while_an_overlap_is_recent) {
     parking_destroy(parking);
 }
 
+Test(parking, a_thread_that_is_stuck_in_an_uncounted_event_is_not_taken_for_a_poller) {
+    const int64_t linger_ns = 50 * MILLISECOND_NS;
+    Parking *parking = NULL;
+    Dispatch counted;
+    do { // On a busy machine, the third event can come too late.
+        parking_destroy(parking);
+        parking = parking_create(3, (ParkingTimes){HOUR_NS, linger_ns});
+        parking_begin(parking, &first_call);
+        counted = parking_begin(parking, &second_call);
+    } while (parking_begin(parking, NULL).number != 0);
+    nanosleep(&(struct timespec){.tv_nsec = linger_ns}, NULL);
+
+    TestThread only_free;
+    start_ending(&only_free, parking, counted);
+    cr_assert(is_unparked(&only_free));
+    parking_destroy(parking);
+}
+
 Test(parking, threads_are_parked_again_when_the_overlap_is_past) {
     Parking *parking = parking_create(3, (ParkingTimes){.poll_ns = HOUR_NS, .linger_ns = 0});
     const Dispatch first = parking_begin(parking, &first_call);
