@@ -15,7 +15,12 @@
 #include "base/macros.h"
 #include "base/units.h"
 #include "server/transport/pool.h"
+#include "server/wire/batch_codec.h"
 #include "server/wire/grpc_log.h"
+
+#define MMAP_THRESHOLD_BYTES (5 * MIB)
+_Static_assert(sizeof(BatchArrays) < MMAP_THRESHOLD_BYTES,
+               "each call that waits for a filter would map and unmap its arrays");
 
 enum {
     THREADS_FOR_EACH_HEAP = 8,
@@ -94,7 +99,7 @@ static void *trim_now_and_then(void *unused) {
 Status runtime_start(unsigned threads, Logger *logger, Error *error) {
     // gRPC frees its read buffers after each message. By default malloc would hand those pages back
     // to the kernel each time, only to fault them in again.
-    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     mallopt(M_TRIM_THRESHOLD, 16 * MIB);
     // Threads take turns at reading. With a heap each, every one would grow to hold all that gRPC
     // reads ahead of a fast stream, so a few share each. Small blocks still come from each thread's
