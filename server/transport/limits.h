@@ -10,7 +10,7 @@
 #define DECODED_LIMIT_BYTES MIB
 // Of all that gRPC has read and not yet handed over. It learns a message's size only by reading it.
 #define RECEIVE_QUOTA_BYTES (512 * MIB)
-// Of the replies that callers have not yet read, for each thread.
+// Of the replies that callers have not yet read, for each call slot. There is one per thread.
 #define UNREAD_LIMIT_BYTES (128 * MIB)
 
 enum {

@@ -103,7 +103,7 @@ final class Sender implements AutoCloseable {
         return since != null && System.nanoTime() - since > STALL.toNanos();
     }
 
-    /** Waits for an answer to all that has been submitted, and says whether it came in time. */
+    /** Waits for an answer to all that is in the queue, and says whether it came in time. */
     boolean flush(Duration timeout) {
         try {
             return await(submit(Operation.NOTE, List.of()), timeout);
