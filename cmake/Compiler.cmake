@@ -32,7 +32,7 @@ if(ALREADYSEEN_FUZZ)
 endif()
 if(ALREADYSEEN_SANITIZE)
   add_compile_options(-fsanitize=${ALREADYSEEN_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer -O1)
+                      -fno-omit-frame-pointer -O1 -g1)
   add_link_options(-fsanitize=${ALREADYSEEN_SANITIZE})
 endif()
 
