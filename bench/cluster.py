@@ -5,12 +5,15 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import math
 import os
 import re
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -37,6 +40,10 @@ MANY_SHARDS = 32768
 # Capacities, each with its default number of shards.
 SIZES = [(125 * 10**6, 128), (10**10, 16384), (10**11, 131072)]
 SAMPLE = 32
+# In a comparison, smaller batches get fewer URLs: `--urls` divided by this.
+BATCH_SIZES = {10_000: 1, 1000: 4, 50: 40}
+DUPLICATE_PERCENTS = (0, 90)
+TURNS = 25
 
 
 def ask(port: int, *words: str) -> str:
@@ -60,7 +67,7 @@ def running_nodes(ports: range = PORTS, build: Path = BINARY.parent) -> Iterator
                 if not process.stderr or not any("are at" in line for line in process.stderr):
                     raise RuntimeError("the nodes did not start; try scripts/cluster")
                 while sum(info(port).get("master_link_status") == "up" for port in ports) < 3:
-                    time.sleep(0.1)
+                    time.sleep(0.05)
                 yield
             finally:
                 process.terminate()
@@ -72,39 +79,56 @@ def used_memory() -> int:
     return sum(int(n["used_memory"]) - int(n["mem_total_replication_buffers"]) for n in masters)
 
 
-def send_all(server: Server, messages: list[bytes]) -> bytes:
+def send_each(server: Server, messages: list[bytes]) -> Iterator[bytes]:
     """As a client does: each batch has a request id, and the position of the reply before it."""
     reply = byte_fields(server.method("alreadyseen.v1.UriUniqFilter/Contains")(b""))
-    answers = []
     for uris in messages:
         position = workload.field(POSITION_FIELD, reply.get(POSITION_FIELD, b""))
         reply = byte_fields(server.add(as_batch(uris + position, "default")))
-        answers.append(reply[VERDICTS_FIELD])
-    return b"".join(answers)
+        yield reply[VERDICTS_FIELD]
 
 
-def measure(
-    server: Server, messages: list[bytes], ports: range = PORTS, new_share: float = 1
-) -> dict[str, float]:
-    """Nanoseconds for each URL, on an empty filter."""
-    server.run("filter", "clear", "default")
+def processes_by_role(server: Server, ports: range) -> dict[str, list[int]]:
     processes: dict[str, list[int]] = {"front end": [server.process.pid], "master": [], "slave": []}
     for node in map(info, ports):
         processes[node["role"]].append(int(node["process_id"]))
-    before = {role: sum(map(cpu_ns, pids)) for role, pids in processes.items()}
-    answers = send_all(server, messages)
-    server.method("alreadyseen.v1.Admin/Flush")(b"")
-    spent = {role: sum(map(cpu_ns, pids)) - before[role] for role, pids in processes.items()}
-    # A few of the real URLs are invalid.
-    new, seen = answers.count(NEW), answers.count(SEEN)
-    if new + seen < 0.9999 * len(answers) or abs(new / len(answers) - new_share) > 0.01:
-        raise RuntimeError(f"of {len(answers)} URLs, {new} were new and {seen} seen")
-    return {role: total / len(answers) for role, total in spent.items()}
+    return processes
+
+
+def measure(
+    sides: list[tuple[Server, range]], messages: list[bytes], new_share: float = 1
+) -> list[dict[str, float]]:
+    """Nanoseconds for each URL, on an empty filter, for each front end and its nodes."""
+    processes = [processes_by_role(*side) for side in sides]
+
+    def used() -> list[dict[str, int]]:
+        return [{role: sum(map(cpu_ns, side[role])) for role in ROLES} for side in processes]
+
+    for server, _ in sides:
+        server.run("filter", "clear", "default")
+    senders = [send_each(server, messages) for server, _ in sides]
+    answers = [bytearray() for _ in sides]
+    before = used()
+    for _ in range(TURNS):
+        for sender, given in zip(senders, answers):
+            given.extend(b"".join(islice(sender, math.ceil(len(messages) / TURNS))))
+    for server, _ in sides:
+        server.method("alreadyseen.v1.Admin/Flush")(b"")
+    after = used()
+    for given in answers:
+        # A few of the real URLs are invalid.
+        new, seen = given.count(NEW), given.count(SEEN)
+        if new + seen < 0.9999 * len(given) or abs(new / len(given) - new_share) > 0.01:
+            raise RuntimeError(f"of {len(given)} URLs, {new} were new and {seen} seen")
+    return [
+        {role: (end[role] - start[role]) / len(answers[0]) for role in ROLES}
+        for start, end in zip(before, after)
+    ]
 
 
 def report(what: str, server: Server, messages: list[bytes], rounds: int) -> float:
     """Returns the masters' cost."""
-    runs = [measure(server, messages) for _ in range(rounds)]
+    runs = [measure([(server, PORTS)], messages)[0] for _ in range(rounds)]
     masters = [run["master"] for run in runs]
     print(
         f"{what:<42}masters {median(masters):>6,.0f} ({min(masters):,.0f} to {max(masters):,.0f}),"
@@ -136,42 +160,36 @@ def set_append_only(value: str, ports: range = PORTS) -> None:
         time.sleep(0.1)
 
 
-def comparison_cases(total: int) -> Iterator[tuple[str, list[bytes], float]]:
-    """A name, the batches, and the share of their URLs that is new."""
-    for mix, new_share in (("new", 1.0), ("90% duplicates", 0.1)):
-        batches = workload.batches(1 - new_share, total)
-        messages = [workload.as_uris(batch) for batch in batches]
-        yield f"10,000, {mix}", regroup(messages, 10_000), new_share
-        yield f"1,000, {mix}", messages[: len(messages) // 4], new_share
-        urls = [url for batch in batches[: len(batches) // 40] for url in batch]
-        pages = [workload.as_uris(urls[at : at + 50]) for at in range(0, len(urls), 50)]
-        yield f"50, {mix}", pages, new_share
+def row_messages(size: int, duplicates: int, total: int) -> list[bytes]:
+    batches = workload.batches(duplicates / 100, total // BATCH_SIZES[size])
+    urls = [url for batch in batches for url in batch]
+    return [workload.as_uris(urls[at : at + size]) for at in range(0, len(urls), size)]
 
 
-def compare(other: Path, rounds: int, total: int) -> None:
-    """Each build has nodes of its own, and they take turns, so that both meet the same noise."""
+def compare(other: Path, rows: list[tuple[int, int]], rounds: int, total: int) -> None:
+    """Each build has nodes of its own. They take short turns, so that both meet the same noise."""
     with contextlib.ExitStack() as stack:
+        builds = {OTHER_PORTS: other, PORTS: BINARY.parent}
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(stack.enter_context, map(running_nodes, builds, builds.values())))
         sides = []
-        for ports, build in ((OTHER_PORTS, other), (PORTS, BINARY.parent)):
-            stack.enter_context(running_nodes(ports, build))
+        for ports, build in builds.items():
             flags = ("--cluster", f"127.0.0.1:{ports[0]}")
-            sides.append(
-                (stack.enter_context(alreadyseen(*flags, binary=build / BINARY.name)), ports)
-            )
+            server = stack.enter_context(alreadyseen(*flags, binary=build / BINARY.name))
+            sides.append((server, ports))
             set_append_only("yes", ports)
         print(f"CPU nanoseconds for each URL, in {other} and then here; medians of {rounds} rounds")
         print(f"{'Batches of':<24}", *(f"{name:>18}" for name in (*ROLES.values(), "together")))
-        for what, messages, new_share in comparison_cases(total):
-            runs = [
-                [measure(server, messages, ports, new_share) for server, ports in sides]
-                for _ in range(rounds)
-            ]
+        for size, duplicates in rows:
+            messages = row_messages(size, duplicates, total)
+            runs = [measure(sides, messages, 1 - duplicates / 100) for _ in range(rounds)]
             costs = [
                 [median(run[side][role] for run in runs) for role in ROLES] for side in range(2)
             ]
             before, after = ([*side, sum(side)] for side in costs)
             pairs = (f"{old:,.0f} to {new:,.0f}" for old, new in zip(before, after))
-            change = after[-1] / before[-1] - 1
+            what = f"{size:,}, {duplicates}% duplicates"
+            change = median(sum(new.values()) / sum(old.values()) for old, new in runs) - 1
             print(f"{what:<24}", *(f"{pair:>18}" for pair in pairs), f"{change:+7.1%}")
 
 
@@ -207,10 +225,15 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--urls", type=int, default=workload.TOTAL, help="how many in a round")
     parser.add_argument("--against", type=Path, help="a folder with another build and its module")
+    parser.add_argument("--batch", type=int, choices=BATCH_SIZES, help="compare only this size")
+    parser.add_argument("--duplicates", type=int, help="compare only this percentage")
     options = parser.parse_args()
     print(subprocess.check_output([REDIS_SERVER, "--version"], text=True).strip())
     if options.against:
-        compare(options.against.resolve(), options.rounds, options.urls)
+        sizes = [options.batch] if options.batch else list(BATCH_SIZES)
+        percents = DUPLICATE_PERCENTS if options.duplicates is None else [options.duplicates]
+        rows = [(size, percent) for percent in percents for size in sizes]
+        compare(options.against.resolve(), rows, options.rounds, options.urls)
     else:
         against_sadd(options.rounds, options.urls)
 
