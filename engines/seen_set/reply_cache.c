@@ -157,7 +157,7 @@ size_t reply_cache_evict(ReplyCache *cache, int64_t expiry_ms, uint64_t most_byt
     size_t count = 0;
     pthread_mutex_lock(&cache->mutex);
     for (; count < most_count && log->start < log->end; count++) {
-        const int64_t time_ms = reply_log_oldest(log).time_ms;
+        const int64_t time_ms = log->oldest_ms;
         const bool is_early = time_ms >= expiry_ms;
         if (is_early && log->end - log->start <= most_bytes) {
             break;

@@ -21,8 +21,15 @@ struct ReplySegment {
     char entries[];
 };
 
+// Nearly every lookup is of a new request, and the entries of a chain are far apart and cold. The
+// summary rules most such keys out without reading an entry.
+typedef struct __attribute__((packed)) {
+    Entry *first;
+    uint16_t summary; // The bits of all of its keys.
+} Bucket;
+
 struct ReplyTable {
-    Entry **buckets;
+    Bucket *buckets;
     size_t bucket_count;
     size_t entry_count;
 };
@@ -52,33 +59,36 @@ static ReplyTable *table_of(const ReplyLog *log, const char *key) {
     return &log->tables[scale_to_range(load_u64(key), log->table_count)];
 }
 
-static Entry **bucket_of(const ReplyLog *log, const ReplyTable *table, const char *key) {
+static Bucket *bucket_of(const ReplyLog *log, const ReplyTable *table, const char *key) {
     return &table->buckets[scale_to_range(load_u64(key) * log->table_count, table->bucket_count)];
 }
 
+// From bits that choose neither the table nor the bucket. A tag's lowest bit is always set.
+static uint16_t summary_bit(const char *key) {
+    return (uint16_t)(1U << (load_u64(key) >> 1) % 16);
+}
+
 static void link_entry(const ReplyLog *log, ReplyTable *table, Entry *entry) {
-    Entry **bucket = bucket_of(log, table, entry->stored);
-    entry->next = *bucket;
-    *bucket = entry;
+    Bucket *bucket = bucket_of(log, table, entry->stored);
+    entry->next = bucket->first;
+    bucket->first = entry;
+    bucket->summary |= summary_bit(entry->stored);
     table->entry_count++;
 }
 
 static void free_buckets(ReplyLog *log, ReplyTable *table) {
-    release_memory(log, table->buckets, table->bucket_count * sizeof(Entry *));
+    release_memory(log, table->buckets, table->bucket_count * sizeof(Bucket));
     *table = (ReplyTable){0};
 }
 
 static void unlink_entry(ReplyLog *log, Entry *entry) {
     ReplyTable *table = table_of(log, entry->stored);
-    Entry **bucket = bucket_of(log, table, entry->stored);
-    if (*bucket == entry) {
-        *bucket = entry->next;
-    } else {
-        Entry *before = *bucket;
-        while (before->next != entry) {
-            before = before->next;
-        }
-        before->next = entry->next;
+    Bucket *bucket = bucket_of(log, table, entry->stored);
+    bucket->first = bucket->first == entry ? entry->next : bucket->first;
+    bucket->summary = 0;
+    for (Entry *other = bucket->first; other; other = other->next) {
+        other->next = other->next == entry ? entry->next : other->next;
+        bucket->summary |= summary_bit(other->stored);
     }
     entry->next = entry;
     if (--table->entry_count == 0) {
@@ -89,12 +99,12 @@ static void unlink_entry(ReplyLog *log, Entry *entry) {
 // Without the memory to grow, the chains just get longer.
 static void grow_table(ReplyLog *log, ReplyTable *table) {
     ReplyTable larger = {.bucket_count = MAX(2 * table->bucket_count, FEWEST_BUCKETS)};
-    larger.buckets = take_memory(log, larger.bucket_count * sizeof(Entry *));
+    larger.buckets = take_memory(log, larger.bucket_count * sizeof(Bucket));
     if (!larger.buckets) {
         return;
     }
     for (size_t i = 0; i < table->bucket_count; i++) {
-        for (Entry *entry = table->buckets[i], *next; entry; entry = next) {
+        for (Entry *entry = table->buckets[i].first, *next; entry; entry = next) {
             next = entry->next;
             link_entry(log, &larger, entry);
         }
@@ -150,6 +160,7 @@ bool reply_log_append(ReplyLog *log, const CachedReply *reply) {
         memcpy(fixed + REPLY_FIXED_BYTES, reply->packed.data, reply->packed.size);
     }
     link_entry(log, table, entry);
+    log->oldest_ms = log->start == log->end ? reply->time_ms : log->oldest_ms;
     log->newest->used += size;
     log->end += size;
     return true;
@@ -157,7 +168,8 @@ bool reply_log_append(ReplyLog *log, const CachedReply *reply) {
 
 static Entry *find_entry(const ReplyLog *log, Slice key) {
     const ReplyTable *table = log->tables ? table_of(log, key.data) : NULL;
-    Entry *entry = table && table->buckets ? *bucket_of(log, table, key.data) : NULL;
+    const Bucket *bucket = table && table->buckets ? bucket_of(log, table, key.data) : NULL;
+    Entry *entry = bucket && bucket->summary & summary_bit(key.data) ? bucket->first : NULL;
     while (entry && memcmp(entry->stored, key.data, MIN(key.size, REPLY_ID_MAX_BYTES)) != 0) {
         entry = entry->next;
     }
@@ -165,6 +177,8 @@ static Entry *find_entry(const ReplyLog *log, Slice key) {
 }
 
 bool reply_log_find(const ReplyLog *log, Slice key, CachedReply *reply) {
+    // An append usually follows.
+    __builtin_prefetch(log->newest);
     const Entry *entry = find_entry(log, key);
     if (entry) {
         *reply = reply_in(log, entry);
@@ -181,10 +195,6 @@ void reply_log_remove(ReplyLog *log, Slice key) {
 
 static Entry *entry_at(const ReplySegment *segment, uint64_t offset) {
     return (Entry *)(segment->entries + (offset - segment->start));
-}
-
-CachedReply reply_log_oldest(const ReplyLog *log) {
-    return reply_in(log, entry_at(log->oldest, log->start));
 }
 
 static void drop_oldest_segment(ReplyLog *log) {
@@ -205,6 +215,9 @@ void reply_log_drop_oldest(ReplyLog *log) {
     }
     if (log->start == segment->start + segment->used) {
         drop_oldest_segment(log);
+    }
+    if (log->oldest) {
+        log->oldest_ms = reply_in(log, entry_at(log->oldest, log->start)).time_ms;
     }
 }
 

@@ -22,6 +22,8 @@ typedef struct {
     uint64_t start;
     uint64_t end;
     size_t memory_bytes;
+    // The oldest entry's time, if there is one. Each request asks, and the entry itself is cold.
+    int64_t oldest_ms;
 } ReplyLog;
 
 // How far a reply moves `end`.
@@ -38,7 +40,6 @@ bool reply_log_find(const ReplyLog *log, Slice key, CachedReply *reply);
 void reply_log_remove(ReplyLog *log, Slice key);
 
 // The log must not be empty.
-CachedReply reply_log_oldest(const ReplyLog *log);
 void reply_log_drop_oldest(ReplyLog *log);
 
 // Drops every entry, and gives all memory back.
