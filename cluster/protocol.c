@@ -2,7 +2,6 @@
 #include "cluster/protocol.h"
 
 #include "base/extensions.h"
-#include "engines/seen_set/cached_reply.h"
 
 // The tags of the extensions, which docs/cluster-protocol.md specifies.
 enum { TAG_TIMES = 1, TAG_REVISION = 20 };
@@ -51,7 +50,7 @@ static Status decode_extension(void *context, uint32_t tag, Decoder *value, Erro
 void request_encode_header(const RunRequest *request, Buffer *out) {
     encode_u8(out, is_extended(request) ? PROTOCOL_VERSION : PROTOCOL_PLAIN);
     encode_u8(out, (uint8_t)request->operation);
-    encode_u8(out, 0);
+    encode_u8(out, request->may_stay_local ? REQUEST_MAY_STAY_LOCAL : 0);
     encode_u64(out, (uint64_t)request->now_ms);
     encode_u64(out, request->tag);
     encode_u64(out, request->resend_age_ms);
@@ -80,6 +79,7 @@ bool request_decode(Slice bytes, RunRequest *request) {
     request->retry_bytes = decode_u32(&in);
     request->position_ms = version >= 2 ? (int64_t)decode_u64(&in) : 0;
     request->is_of_old_term = flags & REQUEST_OLD_TERM;
+    request->may_stay_local = flags & REQUEST_MAY_STAY_LOCAL;
     if (version == PROTOCOL_VERSION &&
         extensions_read(decode_slice(&in), decode_extension, request, &(Error){0}) != STATUS_OK) {
         return false;
@@ -87,12 +87,36 @@ bool request_decode(Slice bytes, RunRequest *request) {
     request->hashes = in.rest;
     return !in.failed && version >= 1 && version <= PROTOCOL_VERSION && request->position_ms >= 0 &&
            request->position_ms <= LATEST_MS && operation >= OPERATION_ADD &&
-           operation <= OPERATION_CONTAINS && flags <= (REQUEST_REPEATED | REQUEST_OLD_TERM) &&
-           request->now_ms >= 0 && request->now_ms <= LATEST_MS &&
-           request->retention_ms <= LATEST_MS &&
+           operation <= OPERATION_CONTAINS && flags <= REQUEST_ALL_FLAGS && request->now_ms >= 0 &&
+           request->now_ms <= LATEST_MS && request->retention_ms <= LATEST_MS &&
            request->retry_bytes <= PARTITION_MAX_RETRY_BYTES &&
            in.rest.size % request_bytes_per_hash(request) == 0 &&
-           in.rest.size / request_bytes_per_hash(request) <= REQUEST_MAX_HASHES;
+           request_hash_count(request) <= REQUEST_MAX_HASHES;
+}
+
+void decision_encode(const Decision *decision, Buffer *out) {
+    encode_u32(out, decision->granted);
+    encode_u64(out, (uint64_t)decision->reserved_ms);
+    encode_u64(out, (uint64_t)decision->horizon_ms);
+    encode_u64(out, decision->duplicates);
+    encode_u8(out, decision->reply.key.size > 0);
+    if (decision->reply.key.size > 0) {
+        cached_reply_encode(&decision->reply, out);
+    }
+    request_encode_header(&decision->request, out);
+    buffer_append(out, decision->request.hashes.data, decision->request.hashes.size);
+}
+
+bool decision_decode(Slice bytes, Decision *decision) {
+    Decoder in = {.rest = bytes};
+    decision->granted = decode_u32(&in);
+    decision->reserved_ms = (int64_t)decode_u64(&in);
+    decision->horizon_ms = (int64_t)decode_u64(&in);
+    decision->duplicates = decode_u64(&in);
+    decision->reply = decode_u8(&in) ? cached_reply_decode(&in, TAG_BYTES) : (CachedReply){0};
+    return !in.failed && decision->reserved_ms >= 0 && decision->reserved_ms <= LATEST_MS &&
+           decision->reply.packed.size <= packed_size(REQUEST_MAX_HASHES) &&
+           request_decode(in.rest, &decision->request) && decision->request.tag == 0;
 }
 
 void stats_encode(const PartitionStats *stats, Buffer *out) {

@@ -27,6 +27,10 @@ void health_report(Health *health, Logger *logger, const char *reason) {
 }
 
 Status health_check(Health *health, Error *error) {
+    // Every batch of a front end asks, so the usual answer takes no lock.
+    if (!health->is_down) {
+        return STATUS_OK;
+    }
     pthread_mutex_lock(&health->mutex);
     const Status status = health->is_down
                               ? error_set(error, STATUS_UNAVAILABLE, "%s", health->reason.text)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "base/log.h"
@@ -14,7 +15,7 @@ typedef void HealthObserver(void *context, bool can_serve);
 // A zeroed one can serve.
 typedef struct {
     pthread_mutex_t mutex;
-    bool is_down;
+    atomic_bool is_down;
     Error reason;
     HealthObserver *observer;
     void *observer_context;

@@ -136,8 +136,9 @@ static void complete_answer(const ClusterOp *op, const RunsOutcome *outcome, Ans
     answer->incomplete = (outcome->status != STATUS_OK && outcome->status != STATUS_DATA_LOSS) ||
                          (is_stale && outcome->is_in_doubt);
     answer->stale = is_stale && !answer->incomplete;
-    answer->position = (Position){filter->incarnation.id,
-                                  clock_wall_ms(op->front->base.clock) + filter->position_lead_ms,
+    const int64_t now_ms = clock_wall_ms(op->front->base.clock);
+    const int64_t least_ms = filter->least_position_ms;
+    answer->position = (Position){filter->incarnation.id, MAX(now_ms, least_ms),
                                   op->pipeline->network->topology.term};
 }
 

@@ -41,7 +41,7 @@ void shared_filter_release(SharedFilter *filter) {
     }
 }
 
-// Needs known_mutex. Returns known_count if there is none.
+// Needs known_lock. Returns known_count if there is none.
 static size_t index_of(const FrontEnd *front, const char *name) {
     size_t index = 0;
     while (index < front->known_count &&
@@ -51,7 +51,7 @@ static size_t index_of(const FrontEnd *front, const char *name) {
     return index;
 }
 
-// Needs known_mutex.
+// Needs known_lock.
 static void forget_at(FrontEnd *front, size_t index) {
     shared_filter_release(front->known[index]);
     front->known[index] = front->known[--front->known_count];
@@ -59,19 +59,19 @@ static void forget_at(FrontEnd *front, size_t index) {
 
 // Gives a reference, or NULL.
 static SharedFilter *recall(FrontEnd *front, const char *name) {
-    pthread_mutex_lock(&front->known_mutex);
+    pthread_mutex_t *held = sharded_lock_read(&front->known_lock);
     const size_t index = index_of(front, name);
     SharedFilter *filter = index < front->known_count ? front->known[index] : NULL;
     if (filter) {
         filter->references++;
     }
-    pthread_mutex_unlock(&front->known_mutex);
+    pthread_mutex_unlock(held);
     return filter;
 }
 
 // With NULL, forgets the name.
 static void remember(FrontEnd *front, const char *name, SharedFilter *filter) {
-    pthread_mutex_lock(&front->known_mutex);
+    sharded_lock_write(&front->known_lock);
     const size_t index = index_of(front, name);
     if (index < front->known_count) {
         forget_at(front, index);
@@ -80,7 +80,7 @@ static void remember(FrontEnd *front, const char *name, SharedFilter *filter) {
         filter->references++;
         front->known[front->known_count++] = filter;
     }
-    pthread_mutex_unlock(&front->known_mutex);
+    sharded_unlock_write(&front->known_lock);
 }
 
 bool shared_filter_is_named_by(SharedFilter *filter, Slice entry) {
@@ -103,13 +103,13 @@ bool shared_filter_is_in(SharedFilter *filter, const Catalog *catalog) {
 }
 
 void forget_stale_filters(FrontEnd *front, const Catalog *catalog) {
-    pthread_mutex_lock(&front->known_mutex);
+    sharded_lock_write(&front->known_lock);
     for (size_t i = front->known_count; i-- > 0;) {
         if (!shared_filter_is_in(front->known[i], catalog)) {
             forget_at(front, i);
         }
     }
-    pthread_mutex_unlock(&front->known_mutex);
+    sharded_unlock_write(&front->known_lock);
 }
 
 Status cluster_op_begin(Registry *base, ClusterOp *op, Error *error) {
@@ -133,7 +133,7 @@ static void inherit(SharedFilter *filter, SharedFilter *older) {
     filter->late_resends = older->late_resends;
     filter->pattern_limit_hits = older->pattern_limit_hits;
     host_counter_move(&filter->hosts, &older->hosts);
-    filter->position_lead_ms = older->position_lead_ms;
+    filter->least_position_ms = older->least_position_ms;
     filter->named_snapshot_unix_ms = older->named_snapshot_unix_ms;
 }
 

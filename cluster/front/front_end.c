@@ -135,7 +135,7 @@ static Status front_close(Registry *base, Error *error) {
     router_destroy(front->router);
     forget_stale_filters(front, &(Catalog){0});
     data_dir_close(&front->data);
-    pthread_mutex_destroy(&front->known_mutex);
+    sharded_lock_destroy(&front->known_lock);
     pthread_mutex_destroy(&front->snapshot_mutex);
     free(front);
     return STATUS_OK;
@@ -181,8 +181,8 @@ Status cluster_open(const ClusterOptions *cluster, const RegistryOptions *option
         .slow_timeout_ms = (int64_t)cluster->timeout_ms * SLOW_TIMEOUT_FACTOR,
         .free_threads = (int)cluster->threads,
         .snapshot_mutex = PTHREAD_MUTEX_INITIALIZER,
-        .known_mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
     };
+    sharded_lock_init(&front->known_lock);
     const RouterOptions routing = {.addresses = cluster->addresses,
                                    .address_count = cluster->address_count,
                                    .credentials = {cluster->username, cluster->password},

@@ -1,6 +1,7 @@
 // The registry of a front end, and what its files share. Private to this folder.
 #pragma once
 
+#include "base/sharded_lock.h"
 #include "cluster/front/catalog.h"
 #include "cluster/net/router.h"
 #include "cluster/protocol.h"
@@ -17,9 +18,9 @@ typedef struct {
     Incarnation incarnation;
     Definition *definition;
     ProfileLog *profile_log;
-    // How far the partitions' times are known to be ahead of this front end's clock. Positions are
-    // given out by their time, or they would all be stale.
-    _Atomic int64_t position_lead_ms;
+    // The latest position that a partition has asked for. No earlier one is given out, so that
+    // positions are not all stale while this front end's clock is behind the partitions' times.
+    _Atomic int64_t least_position_ms;
 
     atomic_bool is_settled; // No failover can bring back the incarnation that it replaced.
 
@@ -55,7 +56,7 @@ typedef struct {
     atomic_int free_threads; // Of the server's, those that are not in a batch.
     pthread_mutex_t snapshot_mutex;
 
-    pthread_mutex_t known_mutex;
+    ShardedLock known_lock;
     SharedFilter *known[REGISTRY_MAX_FILTERS]; // Each holds a reference.
     size_t known_count;
 } FrontEnd;

@@ -54,7 +54,7 @@ static Status check_policy(const NodeCommand *command, Logger *logger, Error *er
 }
 
 static Status check_module(const NodeCommand *command, Error *error) {
-    if (command->reply && !strstr(reply_text(command->reply).data, INFO_FIELD(REPLICAS) ":")) {
+    if (command->reply && info_number(command->reply, INFO_FIELD(VERSION)) < MODULE_VERSION) {
         return error_set(error, STATUS_FAILED_PRECONDITION,
                          "cluster node %s has an older alreadyseen-module.so; upgrade every node "
                          "before the front ends",

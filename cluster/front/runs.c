@@ -60,6 +60,7 @@ RunRequest runs_request(const ClusterOp *op, Operation operation, const Batch *b
             options->retry_retention_ms ? options->retry_retention_ms : DEFAULT_RETRY_RETENTION_MS,
         .retry_bytes = (uint32_t)MIN(retry_bytes, PARTITION_MAX_RETRY_BYTES),
         .position_ms = uses_position(operation, batch) ? batch->position.time_ms : 0,
+        .may_stay_local = true,
         .revision = op->filter->definition->spec.changes.revision,
         .when_full = op->filter->definition->spec.when_full,
         .partition_bits = bits,
@@ -90,6 +91,8 @@ static Status make_commands(ClusterOp *op, Slice header, const uint64_t *term,
     if (!command || !next) {
         return error_no_memory(error);
     }
+    const Slice prefix = slice_of(op->filter->incarnation.key_prefix);
+    const uint16_t prefix_crc = key_crc(0, prefix);
     for (size_t i = 0; i < count; command++) {
         const uint32_t partition = members[i].partition;
         const Slice key = incarnation_key(&op->filter->incarnation, partition, next);
@@ -108,6 +111,8 @@ static Status make_commands(ClusterOp *op, Slice header, const uint64_t *term,
         command->words[2] = (Slice){request, (size_t)(next - request)};
         command->flags = request + REQUEST_FLAGS_AT;
         command->term = term;
+        command->prefix_crc = prefix_crc;
+        command->prefix_size = (uint16_t)prefix.size;
     }
     return STATUS_OK;
 }
@@ -130,11 +135,10 @@ static bool is_stale(const redisReply *reply) {
 }
 
 static void catch_up_with_partition(ClusterOp *op, const redisReply *stale) {
-    const uint64_t position_ms = MIN(load_u64(stale->str + REPLY_HEADER_BYTES), LATEST_MS);
-    const int64_t lead_ms = (int64_t)position_ms - clock_wall_ms(op->front->base.clock);
-    int64_t known_ms = op->filter->position_lead_ms;
-    while (lead_ms > known_ms &&
-           !atomic_compare_exchange_weak(&op->filter->position_lead_ms, &known_ms, lead_ms)) {
+    const int64_t position_ms = (int64_t)MIN(load_u64(stale->str + REPLY_HEADER_BYTES), LATEST_MS);
+    int64_t known_ms = op->filter->least_position_ms;
+    while (position_ms > known_ms &&
+           !atomic_compare_exchange_weak(&op->filter->least_position_ms, &known_ms, position_ms)) {
     }
 }
 

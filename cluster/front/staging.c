@@ -2,8 +2,7 @@
 // retired.
 #include "cluster/front/staging.h"
 
-#include <stdlib.h>
-
+#include "base/random.h"
 #include "cluster/front/nodes.h"
 
 enum {
@@ -27,10 +26,8 @@ static Status define(ClusterOp *op, const Incarnation *incarnation, const Filter
 
 Status staging_begin(StagedIncarnation *staged, ClusterOp *op, const FilterSpec *spec,
                      uint32_t bits, uint64_t bytes, Error *error) {
-    uint64_t id;
-    arc4random_buf(&id, sizeof id);
     *staged = (StagedIncarnation){.op = op,
-                                  .record = {incarnation_make(spec->name, id, bits),
+                                  .record = {incarnation_make(spec->name, random_u64(), bits),
                                              clock_wall_ms(op->front->base.clock) + LEASE_MS}};
     TRY(define(op, &staged->record.incarnation, spec, error));
     TRY(nodes_check_room(op->pipeline, spec->name, bytes, op->front->options.max_memory_bytes,

@@ -141,7 +141,7 @@ Status cluster_op_describe(ClusterOp *op, Slice filter, Arena *arena, FilterInfo
 static bool next_to_review(FrontEnd *front, size_t *index, FilterName *name) {
     const int64_t now_ms = clock_monotonic_ms(front->base.clock);
     bool is_due = false;
-    pthread_mutex_lock(&front->known_mutex);
+    sharded_lock_write(&front->known_lock);
     while (!is_due && *index < front->known_count) {
         SharedFilter *filter = front->known[(*index)++];
         is_due = now_ms >= filter->next_review_ms &&
@@ -151,7 +151,7 @@ static bool next_to_review(FrontEnd *front, size_t *index, FilterName *name) {
             *name = filter->incarnation.filter;
         }
     }
-    pthread_mutex_unlock(&front->known_mutex);
+    sharded_unlock_write(&front->known_lock);
     return is_due;
 }
 
@@ -198,11 +198,11 @@ Status front_get_filter(Registry *base, Slice filter, Arena *arena, FilterInfo *
 // that metrics and the status page go on working when they are most needed.
 static Status list_known(FrontEnd *front, Status status, const Error *error, Arena *arena,
                          Buffer *list) {
-    pthread_mutex_lock(&front->known_mutex);
+    sharded_lock_write(&front->known_lock);
     for (size_t i = 0; i < front->known_count; i++) {
         listing_add(list, front->known[i]->incarnation.filter.text, status, NULL, error, arena);
     }
-    pthread_mutex_unlock(&front->known_mutex);
+    sharded_unlock_write(&front->known_lock);
     return list->size > 0 ? STATUS_OK : status;
 }
 
@@ -241,12 +241,12 @@ MemoryInfo front_memory(Registry *base) {
     if (front->options.max_memory_bytes != 0) {
         memory.limit_bytes = MIN(memory.limit_bytes, front->options.max_memory_bytes);
     }
-    pthread_mutex_lock(&front->known_mutex);
+    sharded_lock_write(&front->known_lock);
     for (size_t i = 0; i < front->known_count; i++) {
         memory.retry_bytes += front->known[i]->retry_bytes;
         memory.early_evictions += front->known[i]->early_evictions;
     }
-    pthread_mutex_unlock(&front->known_mutex);
+    sharded_unlock_write(&front->known_lock);
     return memory;
 }
 

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "cluster/node_info.h"
+#include "cluster/protocol.h"
 
 // Globals, because the host's callbacks carry no context. Only its main thread uses them.
 static char boot_id[40];
@@ -46,6 +47,7 @@ static void write_section(HostInfo *info, int is_for_crash_report) {
     }
     Buffer replicas = {0};
     list_replicas(&replicas);
+    host.InfoAddFieldLongLong(info, INFO_VERSION, MODULE_VERSION);
     host.InfoAddFieldCString(info, INFO_BOOT_ID, boot_id);
     // A replica with no address is waited for in vain, which is the safe side.
     host.InfoAddFieldCString(info, INFO_REPLICAS, replicas.failed ? "?" : replicas.data);

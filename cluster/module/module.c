@@ -5,10 +5,12 @@
 
 #define NO_PARTITION ERROR_NO_PARTITION " this key holds no partition"
 #define OUTDATED ERROR_OUTDATED " the filter's settings have changed"
+#define MALFORMED "ERR the request is malformed, or of a newer version"
 #define NO_MEMORY "OOM the partition or its node has no room left"
 
 // Commands run one at a time, on the host's main thread.
 static Scratch scratch;
+static Buffer decision_bytes; // Is given room for any decision at the start.
 
 // Runs with the key that words[1] names open.
 typedef int KeyCommand(HostContext *context, HostKey *key, HostString **words, int count);
@@ -42,6 +44,11 @@ static void replicate(HostContext *context, HostString **words, const RunRequest
     } else if (outcome->replication == REPLICATE_REQUEST_WITH_GRANTS) {
         host.Replicate(context, COMMAND_APPLY, "ssl", words[1], words[2],
                        (long long)outcome->granted);
+    } else if (outcome->replication == REPLICATE_DECISION) {
+        buffer_reset(&decision_bytes);
+        decision_encode(&scratch.decision, &decision_bytes);
+        host.Replicate(context, COMMAND_REPLAY, "sb", words[1], decision_bytes.data,
+                       decision_bytes.size);
     }
 }
 
@@ -50,7 +57,7 @@ static int apply_to_key(HostContext *context, HostKey *key, HostString **words, 
     long long granted = host.GetUsedMemoryRatio() < 1 ? UINT32_MAX : 0;
     if (!request_decode(host_slice(words[2]), &request) ||
         (count == 4 && !read_number(words[3], UINT32_MAX, &granted))) {
-        return host.ReplyWithError(context, "ERR the request is malformed, or of a newer version");
+        return host.ReplyWithError(context, MALFORMED);
     }
     Partition *partition = data_type_get(key);
     if (!partition) {
@@ -62,6 +69,21 @@ static int apply_to_key(HostContext *context, HostKey *key, HostString **words, 
     return outcome.reply.size > 0
                ? host.ReplyWithStringBuffer(context, outcome.reply.data, outcome.reply.size)
                : host.ReplyWithError(context, outcome.is_outdated ? OUTDATED : NO_MEMORY);
+}
+
+static int replay_on_key(HostContext *context, HostKey *key, HostString **words, int count) {
+    (void)count;
+    Decision decision;
+    if (!decision_decode(host_slice(words[2]), &decision)) {
+        return host.ReplyWithError(context, MALFORMED);
+    }
+    Partition *partition = data_type_get(key);
+    if (!partition) {
+        return host.ReplyWithError(context, NO_PARTITION);
+    }
+    partition_replay(partition, &decision, &scratch);
+    host.ReplicateVerbatim(context);
+    return host.ReplyWithLongLong(context, 1);
 }
 
 static int stats_of_key(HostContext *context, HostKey *key, HostString **words, int count) {
@@ -172,6 +194,11 @@ static int apply(HostContext *context, HostString **words, int count) {
                                     : host.WrongArity(context);
 }
 
+static int replay(HostContext *context, HostString **words, int count) {
+    return count == 3 ? with_key(replay_on_key, READ_WRITE, context, words, count)
+                      : host.WrongArity(context);
+}
+
 static int stats(HostContext *context, HostString **words, int count) {
     return count == 3 ? with_key(stats_of_key, READ_WRITE, context, words, count)
                       : host.WrongArity(context);
@@ -216,6 +243,7 @@ static const struct {
 } commands[] = {
     // Not deny-oom: a node that is full can still set bits, and only refuses to grow.
     {COMMAND_APPLY, apply, "write", 1},
+    {COMMAND_REPLAY, replay, "write", 1},
     {COMMAND_STATS, stats, "write fast", 1},
     {COMMAND_SAVE, save, "readonly", 1},
     {COMMAND_LOAD, load, "write deny-oom", 1},
@@ -228,10 +256,10 @@ __attribute__((visibility("default"))) HostCommand RedisModule_OnLoad;
 
 int RedisModule_OnLoad(HostContext *context, HostString **words, int count) {
     (void)words;
-    if (!host_connect(context)) {
+    if (!host_connect(context) || !buffer_reserve(&decision_bytes, DECISION_MAX_BYTES)) {
         return HOST_ERROR;
     }
-    host.SetModuleAttribs(context, "alreadyseen", PROTOCOL_VERSION, HOST_API_VERSION);
+    host.SetModuleAttribs(context, "alreadyseen", MODULE_VERSION, HOST_API_VERSION);
     if (count > 0) {
         host.Log(context, "warning", "the module takes no arguments");
         return HOST_ERROR;

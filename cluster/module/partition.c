@@ -9,7 +9,14 @@
 #include "engines/seen_set/apply.h"
 
 // A reply and its resend may have been timed by different front ends.
-enum { AGE_ALLOWANCE_MS = 1000, TAG_BYTES = 8 };
+enum { AGE_ALLOWANCE_MS = 1000 };
+
+// How far a reservation reaches past the front end's clock. A longer one would need fewer renewals,
+// and make more positions stale at a takeover.
+enum { RESERVATION_MS = 1000 };
+
+// A payload holds the reservation as a reply with this tag, which no request has.
+#define RESERVATION_TAG SLICE("\0\0\0\0\0\0\0\0")
 
 struct Partition {
     Allocator gate; // The set's: it applies `grants` on the way to `budget`.
@@ -19,6 +26,9 @@ struct Partition {
     uint32_t granted;
     SeenSet *set;
     ReplyCache *replies;
+    int64_t reserved_ms;  // 0 if no reply has ever stayed local.
+    int64_t inherited_ms; // The latest reservation that came from another node, or from a file.
+    uint64_t local_duplicates;
 };
 
 static void *gate_allocate(Allocator *gate, size_t size) {
@@ -38,14 +48,20 @@ static void gate_release(Allocator *gate, void *memory, size_t size) {
     allocator_release(&((Partition *)gate)->budget.allocator, memory, size);
 }
 
+static void inherit_reservation(Partition *partition, int64_t reserved_ms) {
+    partition->inherited_ms = partition->reserved_ms = MAX(partition->reserved_ms, reserved_ms);
+}
+
 static Status read_payload(Partition *partition, Slice payload, Error *error) {
     Decoder in = {.rest = payload};
     TRY(payload_read_set(&in, &partition->gate, &partition->set, error));
     reply_cache_raise_horizon(partition->replies, (int64_t)decode_u64(&in));
-    in.failed |= in.rest.size > PARTITION_MAX_RETRY_BYTES;
+    in.failed |= in.rest.size > PARTITION_MAX_RETRY_BYTES + TAG_BYTES + REPLY_FIXED_BYTES;
     while (!in.failed && in.rest.size > 0) {
         const CachedReply reply = cached_reply_decode(&in, TAG_BYTES);
-        if (!in.failed) {
+        if (slice_equals(reply.key, RESERVATION_TAG)) {
+            inherit_reservation(partition, reply.time_ms);
+        } else if (!in.failed) {
             reply_cache_restore(partition->replies, &reply);
         }
     }
@@ -76,6 +92,10 @@ Status partition_load(Slice payload, Allocator *allocator, Partition **out, Erro
 Status partition_save(const Partition *partition, Buffer *out, Error *error) {
     TRY(payload_write_set(partition->set, out, error));
     encode_u64(out, (uint64_t)reply_cache_horizon(partition->replies));
+    if (partition->reserved_ms != 0) {
+        cached_reply_encode(&(CachedReply){RESERVATION_TAG, .time_ms = partition->reserved_ms},
+                            out);
+    }
     ReplyCursor cursor = {0};
     while (reply_cache_encode_next(partition->replies, &cursor, UINT64_MAX, out)) {
     }
@@ -90,6 +110,8 @@ void partition_destroy(Partition *partition) {
 
 void partition_supersede(Partition *partition, const Partition *older) {
     reply_cache_supersede(partition->replies, older->replies);
+    partition->reserved_ms = MAX(partition->reserved_ms, older->reserved_ms);
+    partition->inherited_ms = MAX(partition->inherited_ms, older->inherited_ms);
     seen_set_revise(partition->set,
                     MAX(seen_set_revision(partition->set), seen_set_revision(older->set)));
 }
@@ -111,16 +133,78 @@ static Replication pass_time(SeenSet *set, int64_t now_ms) {
     return REPLICATE_TIME;
 }
 
-// Whether a replica that did not run the request would differ from its master.
-static bool has_changed(const Partition *partition, Operation operation,
-                        const ApplyResult *result) {
+static bool has_changed_set(const Partition *partition, Operation operation,
+                            const ApplyResult *result) {
     unsigned given = 0;
     for (unsigned verdict = 0; verdict < VERDICT_LIMIT; verdict++) {
         given |= (unsigned)(result->totals[verdict] > 0) << verdict;
     }
-    return result->reply.key.size > 0 || partition->granted > 0 ||
+    return partition->granted > 0 ||
            (operation != OPERATION_CONTAINS &&
             (given & seen_set_changing_verdicts(partition->set, operation)) != 0);
+}
+
+// Only its position can tell a later master that a request's reply may be missing.
+static bool may_stay_local(const RunRequest *request, const ApplyResult *result) {
+    return request->may_stay_local && request->position_ms != 0 && result->reply.key.size > 0;
+}
+
+// For a request that has not changed the set.
+static bool is_local(const Partition *partition, const RunRequest *request,
+                     const ApplyResult *result) {
+    return may_stay_local(request, result) && request->position_ms <= partition->reserved_ms &&
+           result->totals[VERDICT_SEEN] == request_hash_count(request);
+}
+
+// For a request that is being replicated, and so can take the reservation along. A partition that
+// meets no duplicates needs none.
+static void renew_reservation(Partition *partition, const RunRequest *request,
+                              const ApplyResult *result) {
+    if (may_stay_local(request, result) &&
+        (partition->reserved_ms != 0 || result->totals[VERDICT_SEEN] > 0)) {
+        const int64_t ahead_ms = MIN(request->now_ms + RESERVATION_MS, LATEST_MS);
+        partition->reserved_ms = MAX(partition->reserved_ms, MAX(ahead_ms, request->position_ms));
+    }
+}
+
+static bool must_not_mark(const RunRequest *request) {
+    return request->is_of_old_term && request->operation != OPERATION_FORGET;
+}
+
+// Leaves out the hashes that a replica need not apply, and counts the duplicates among them.
+static Slice hashes_to_replay(Partition *partition, const RunRequest *request,
+                              const ApplyResult *result, Scratch *scratch) {
+    if (result->outcome != APPLY_DONE || must_not_mark(request)) {
+        partition->local_duplicates += result->duplicates;
+        return SLICE("");
+    }
+    // An engine that grows makes room by the size of a request, so its replicas need all of it.
+    const EngineSpec *spec = seen_set_spec(partition->set);
+    if (request->operation != OPERATION_ADD || engine_grows(spec) || engine_has_clock(spec) ||
+        spec->has_overflow) {
+        return request->hashes;
+    }
+    size_t size = 0;
+    for (size_t i = 0; i < request_hash_count(request); i++) {
+        store_hash(scratch->unseen + size, scratch->hashes[i]);
+        size += result->verdicts[i] == VERDICT_SEEN ? 0 : HASH_STORED_BYTES;
+    }
+    partition->local_duplicates += result->duplicates;
+    return (Slice){scratch->unseen, size};
+}
+
+static void decide(Partition *partition, const RunRequest *request, const ApplyResult *result,
+                   uint32_t granted, Scratch *scratch) {
+    const Slice hashes = hashes_to_replay(partition, request, result, scratch);
+    scratch->decision = (Decision){.granted = granted,
+                                   .reserved_ms = partition->reserved_ms,
+                                   .horizon_ms = reply_cache_horizon(partition->replies),
+                                   .duplicates = partition->local_duplicates,
+                                   .reply = result->reply,
+                                   .request = *request};
+    scratch->decision.request.tag = scratch->decision.request.resend_age_ms = 0;
+    scratch->decision.request.hashes = hashes;
+    partition->local_duplicates = 0;
 }
 
 // The newest reply stays even if it is over the limit, or it would make its own position stale.
@@ -149,15 +233,16 @@ static Slice finish_reply(const Partition *partition, const ApplyRequest *reques
         }
         return (Slice){(const char *)reply, REPLY_HEADER_BYTES + request->count};
     }
+    const int64_t earliest_ms = MAX(request->now_ms, partition->inherited_ms + 1);
     store_u64(reply + REPLY_HEADER_BYTES,
-              (uint64_t)reply_cache_position(partition->replies, request->now_ms));
+              (uint64_t)reply_cache_position(partition->replies, earliest_ms));
     return (Slice){(const char *)reply, REPLY_HEADER_BYTES + sizeof(int64_t)};
 }
 
 // Returns how many hashes there are.
 static size_t unpack_hashes(const RunRequest *request, Scratch *scratch) {
     const size_t stride = request_bytes_per_hash(request);
-    const size_t count = request->hashes.size / stride;
+    const size_t count = request_hash_count(request);
     for (size_t i = 0; i < count; i++) {
         scratch->hashes[i] = load_hash(request->hashes.data + i * stride);
     }
@@ -176,6 +261,9 @@ static void append_times(Scratch *scratch, size_t count, Slice *reply) {
 
 Outcome partition_apply(Partition *partition, const RunRequest *request, Grants grants,
                         Scratch *scratch) {
+    // A node has many partitions and meets each one cold, so these waits for memory overlap.
+    __builtin_prefetch(partition->replies);
+    __builtin_prefetch(partition->set);
     const uint64_t revision = seen_set_revision(partition->set);
     if (request->revision < revision) {
         return (Outcome){.is_outdated = true};
@@ -186,23 +274,26 @@ Outcome partition_apply(Partition *partition, const RunRequest *request, Grants 
         return (Outcome){0};
     }
     const size_t count = unpack_hashes(request, scratch);
-    char tag[TAG_BYTES];
-    store_u64(tag, request->tag);
+    store_u64(scratch->tag, request->tag);
+    const bool forgets = request->operation == OPERATION_FORGET;
+    // An earlier master may have kept its reply. Unless that is found here, the request is stale.
+    // One that cannot mark is safe, and a Forget's reply is never local.
+    const bool is_in_doubt =
+        request->position_ms <= partition->inherited_ms && !request->is_of_old_term && !forgets;
     const ApplyRequest batch = {
         .operation = request->operation,
         .hashes = scratch->hashes,
         .count = count,
         .timing = {request->max_age_seconds, request->has_times ? scratch->times : NULL,
                    request_wants_times(request) ? scratch->times : NULL},
-        .key = {tag, request->tag != 0 && count > 0 ? sizeof tag : 0},
+        .key = {scratch->tag, request->tag != 0 && count > 0 ? TAG_BYTES : 0},
         .now_ms = request->now_ms,
         .has_position = request->position_ms != 0,
-        .position_ms = request->position_ms,
+        .position_ms = is_in_doubt ? -LATEST_MS : request->position_ms,
         .resend_age_ms = request->resend_age_ms,
-        .must_not_mark = request->is_of_old_term && request->operation != OPERATION_FORGET,
+        .must_not_mark = must_not_mark(request),
     };
     // A Forget succeeds or fails whole, so a replica follows it whatever that takes.
-    const bool forgets = request->operation == OPERATION_FORGET;
     partition->grants = forgets && grants.is_dictated ? (Grants){true, UINT32_MAX} : grants;
     partition->asked = partition->granted = 0;
 
@@ -219,18 +310,38 @@ Outcome partition_apply(Partition *partition, const RunRequest *request, Grants 
     if (result.reply.key.size > 0) {
         evict_replies(partition, request, &result.reply);
     }
+    outcome.granted = forgets ? 1 : partition->granted;
     // An empty request announces a revision, which a replica misses if a failed Forget brought it.
-    if (request->revision > revision || (count == 0 && revision != 0) ||
-        has_changed(partition, request->operation, &result)) {
+    const bool has_changed = request->revision > revision || (count == 0 && revision != 0) ||
+                             has_changed_set(partition, request->operation, &result);
+    if (!has_changed && is_local(partition, request, &result)) {
+        partition->local_duplicates += result.duplicates;
+    } else if (has_changed || result.reply.key.size > 0) {
         outcome.replication =
             forgets || partition->asked > 0 ? REPLICATE_REQUEST_WITH_GRANTS : REPLICATE_REQUEST;
+        renew_reservation(partition, request, &result);
+        if (partition->reserved_ms != 0 && !grants.is_dictated) {
+            outcome.replication = REPLICATE_DECISION;
+            decide(partition, request, &result, outcome.granted, scratch);
+        }
     }
     outcome.reply = finish_reply(partition, &batch, &result, scratch->reply);
     if (request_wants_times(request)) {
         append_times(scratch, count, &outcome.reply);
     }
-    outcome.granted = forgets ? 1 : partition->granted;
     return outcome;
+}
+
+void partition_replay(Partition *partition, const Decision *decision, Scratch *scratch) {
+    partition_apply(partition, &decision->request, (Grants){true, decision->granted}, scratch);
+    if (decision->reply.key.size > 0) {
+        reply_cache_restore(partition->replies, &decision->reply);
+        evict_replies(partition, &decision->request, &decision->reply);
+    }
+    reply_cache_raise_horizon(partition->replies, decision->horizon_ms);
+    inherit_reservation(partition, decision->reserved_ms);
+    seen_set_tally(partition->set, decision->duplicates, decision->duplicates);
+    partition->local_duplicates = 0;
 }
 
 Replication partition_stats(Partition *partition, int64_t now_ms, PartitionStats *stats) {

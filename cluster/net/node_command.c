@@ -5,14 +5,18 @@
 #include <stdlib.h>
 
 // CRC-16/XMODEM, a byte at a time.
-uint16_t slot_of(Slice key) {
-    unsigned crc = 0;
-    for (size_t i = 0; i < key.size; i++) {
-        unsigned top = (crc >> 8 ^ (uint8_t)key.data[i]) & 0xff;
+uint16_t key_crc(uint16_t before, Slice more) {
+    unsigned crc = before;
+    for (size_t i = 0; i < more.size; i++) {
+        unsigned top = (crc >> 8 ^ (uint8_t)more.data[i]) & 0xff;
         top ^= top >> 4;
         crc = (crc << 8 ^ top << 12 ^ top << 5 ^ top) & 0xffff;
     }
-    return crc % SLOT_COUNT;
+    return (uint16_t)crc;
+}
+
+uint16_t slot_of(Slice key) {
+    return key_crc(0, key) % SLOT_COUNT;
 }
 
 Slice reply_text(const redisReply *reply) {

@@ -24,6 +24,9 @@ struct NodeCommand {
     // sends again what may have arrived, and REQUEST_OLD_TERM if `term` is set and has ended.
     char *flags;
     const uint64_t *term;
+    // Optional: the key_crc of so many of the key's first bytes, which many commands share.
+    uint16_t prefix_crc;
+    uint16_t prefix_size;
 
     redisReply *reply; // NULL if none came in time. The pipeline owns it.
 
@@ -39,6 +42,9 @@ typedef STAILQ_HEAD(NodeCommandList, NodeCommand) NodeCommandList;
 
 // The cluster's hash slot for a key that has no braces.
 uint16_t slot_of(Slice key);
+
+// The checksum behind it, carried on over more of a key. It starts at 0.
+uint16_t key_crc(uint16_t before, Slice more);
 
 // Empty unless the reply is a string, a status or an error. A NUL follows it.
 Slice reply_text(const redisReply *reply);

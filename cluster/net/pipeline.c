@@ -264,7 +264,9 @@ void pipeline_run(Pipeline *pipeline, int64_t timeout_ms) {
         NodeCommand *command = &pipeline->commands[i];
         command->is_keyed = !command->node;
         if (command->is_keyed) {
-            command->slot = slot_of(command->words[1]);
+            const Slice key = command->words[1];
+            const Slice rest = {key.data + command->prefix_size, key.size - command->prefix_size};
+            command->slot = key_crc(command->prefix_crc, rest) % SLOT_COUNT;
             send_to_owner(pipeline, command);
         } else {
             send_to(pipeline, command, command->node);

@@ -1,6 +1,7 @@
 // The addresses that a front end is given, and the pool of pipelines.
 #include "cluster/net/router.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 #include "base/host_port.h"
@@ -45,7 +46,9 @@ Status router_create(const RouterOptions *options, Router **out, Error *error) {
     network->topology.logger = options->logger;
     network->topology.health = options->health;
     pthread_mutex_init(&network->topology.mutex, NULL);
-    pthread_mutex_init(&router->idle_mutex, NULL);
+    for (size_t i = 0; i < LOCK_SHARDS; i++) {
+        pthread_mutex_init(&router->pools[i].mutex, NULL);
+    }
     router->watcher = watcher_create(network);
     const Status status =
         router->watcher ? add_seeds(&network->topology, options, error) : error_no_memory(error);
@@ -57,26 +60,36 @@ Status router_create(const RouterOptions *options, Router **out, Error *error) {
     return STATUS_OK;
 }
 
+static Pipeline *take_from(PipelinePool *pool) {
+    pthread_mutex_lock(&pool->mutex);
+    Pipeline *pipeline = pool->first;
+    pool->first = pipeline ? pipeline->next_idle : NULL;
+    pthread_mutex_unlock(&pool->mutex);
+    return pipeline;
+}
+
 void router_destroy(Router *router) {
     if (!router) {
         return;
     }
     watcher_destroy(router->watcher);
-    while (router->idle) {
-        Pipeline *pipeline = router->idle;
-        router->idle = pipeline->next_idle;
-        pipeline_destroy(pipeline);
+    for (size_t i = 0; i < LOCK_SHARDS; i++) {
+        for (Pipeline *pipeline; (pipeline = take_from(&router->pools[i]));) {
+            pipeline_destroy(pipeline);
+        }
+        pthread_mutex_destroy(&router->pools[i].mutex);
     }
     topology_free(&router->network.topology);
-    pthread_mutex_destroy(&router->idle_mutex);
     free(router);
 }
 
 Status router_borrow(Router *router, Pipeline **pipeline, Error *error) {
-    pthread_mutex_lock(&router->idle_mutex);
-    *pipeline = router->idle;
-    router->idle = *pipeline ? (*pipeline)->next_idle : NULL;
-    pthread_mutex_unlock(&router->idle_mutex);
+    // Another processor's pipeline is better than a new one, which needs new connections.
+    const size_t own = (unsigned)sched_getcpu();
+    *pipeline = NULL;
+    for (size_t i = 0; !*pipeline && i < LOCK_SHARDS; i++) {
+        *pipeline = take_from(&router->pools[(own + i) % LOCK_SHARDS]);
+    }
     if (!*pipeline && !(*pipeline = pipeline_create(&router->network))) {
         return error_no_memory(error);
     }
@@ -86,10 +99,11 @@ Status router_borrow(Router *router, Pipeline **pipeline, Error *error) {
 
 void router_return(Router *router, Pipeline *pipeline) {
     pipeline_begin(pipeline, 0);
-    pthread_mutex_lock(&router->idle_mutex);
-    pipeline->next_idle = router->idle;
-    router->idle = pipeline;
-    pthread_mutex_unlock(&router->idle_mutex);
+    PipelinePool *pool = &router->pools[(unsigned)sched_getcpu() % LOCK_SHARDS];
+    pthread_mutex_lock(&pool->mutex);
+    pipeline->next_idle = pool->first;
+    pool->first = pipeline;
+    pthread_mutex_unlock(&pool->mutex);
 }
 
 Status ask_listed_nodes(Pipeline *pipeline, Slice command, Slice argument, Error *error) {

@@ -2,13 +2,20 @@
 // Thread-safe once it is connected.
 #pragma once
 
+#include "base/sharded_lock.h"
 #include "cluster/net/watcher.h"
+
+// Idle pipelines. Each processor has its own pool, so that batches share no lock.
+typedef struct {
+    pthread_mutex_t mutex;
+    Pipeline *first;
+    char padding[CACHE_LINE_BYTES];
+} PipelinePool;
 
 typedef struct {
     Network network;
     Watcher *watcher;
-    pthread_mutex_t idle_mutex;
-    Pipeline *idle;
+    PipelinePool pools[LOCK_SHARDS];
 } Router;
 
 typedef struct {

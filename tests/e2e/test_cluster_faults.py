@@ -2,6 +2,7 @@
 
 import random
 import re
+import subprocess
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -68,24 +69,49 @@ def test_each_url_is_new_once_through_two_front_ends_during_a_reshard(serve, tmp
         assert any("errorstat_ASK" in master.info("INFO", "errorstats") for master in cluster.nodes)
 
 
-@pytest.mark.skipif("valkey" not in SERVER, reason="only Valkey has CLUSTER MIGRATESLOTS")
-def test_valkeys_atomic_migration_carries_partitions_and_their_answers(serve, tmp_path):
+def migrate_atomically(source, target):
+    """Starts to move the first master's slots through a snapshot and a replication stream. It
+    keeps slot 0, and so stays a master: to a front end, the move is no failover."""
+    if "valkey" in SERVER:
+        source.call("CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", 1, 5460, "NODE", target.id)
+    else:
+        target.call("CLUSTER", "MIGRATION", "IMPORT", 1, 5460)
+
+
+def can_migrate_atomically():
+    version = subprocess.check_output([SERVER, "--version"], text=True)
+    major, minor = map(int, re.search(r"v=(\d+)\.(\d+)", version).groups())
+    return (major, minor) >= ((9, 0) if "valkey" in SERVER else (8, 4))
+
+
+@pytest.mark.skipif(not can_migrate_atomically(), reason="needs Valkey 9 or Redis 8.4")
+def test_atomic_migration_carries_partitions_and_lets_no_late_copy_undo_a_forget(serve, tmp_path):
     with Cluster(tmp_path, replicas=False) as cluster:
         server = serve(*cluster.flags, *SHARDS, "--hash-count", 40)
         source, target, _ = cluster.nodes
-        assert source.partitions()
-        source.call("CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", 0, 5460, "NODE", target.id)
-        batches = []
+        batches, copies = [], []
 
         def add_until_moved():
             batches.append(urls(100, start=100 * len(batches)))
             assert server.ask("Add", batches[-1], request_id=str(len(batches))) == ["NEW"] * 100
-            return source.call("ROLE")[0] == b"slave"  # As it becomes once it has no slots.
+            for _ in range(2):
+                position = server.uniq.Contains(pb.Batch()).position
+                add = pb.Batch(uris=batches[-1], request_id=f"c{len(copies)}", position=position)
+                if not server.uniq.Add(add).stale:
+                    copies.append(add)
+            return min(source.call("CLUSTER", "SLOTS"))[1] == 0
 
+        assert not add_until_moved()
+        migrate_atomically(source, target)
         wait_until(add_until_moved)
         for number, batch in enumerate(batches, 1):
             assert server.ask("Add", batch, request_id=str(number)) == ["NEW"] * 100
             assert server.ask("Add", batch) == ["SEEN"] * 100
+        every_url = urls(100 * len(batches))
+        assert set(server.ask("Forget", every_url)) == {"FORGOTTEN"}
+        for add in copies:
+            server.uniq.Add(add)
+        assert set(server.ask("Contains", every_url)) == {"NEW"}
 
 
 def test_killing_a_master_loses_nothing_flushed_and_service_returns(serve, tmp_path):

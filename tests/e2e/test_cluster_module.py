@@ -10,6 +10,7 @@ from processes import wait_until
 from web import create
 
 ADD, ADD_FORCE, NOTE, FORGET, CONTAINS = range(1, 6)
+STALE = 8
 HOUR_MS = 3_600_000
 SPECS = {
     "memory": {"engine": pb.ENGINE_MEMORY, "when_full": pb.WHEN_FULL_REFUSE},
@@ -21,6 +22,12 @@ SPECS = {
 def request(operation, now_ms, hashes, tag=0):
     """As docs/cluster-protocol.md lays it out."""
     header = struct.pack("<BBBqQQQI", 1, operation, 0, now_ms, tag, 0, 2 * HOUR_MS, 4096)
+    return header + b"".join(hashes)
+
+
+def positioned(operation, now_ms, hashes, tag):
+    """Its position is `now_ms`, and it need not be replicated if all of its hashes are seen."""
+    header = struct.pack("<BBBqQQQIq", 2, operation, 4, now_ms, tag, 0, 2 * HOUR_MS, 4096, now_ms)
     return header + b"".join(hashes)
 
 
@@ -105,6 +112,37 @@ def test_replicas_and_every_kind_of_file_reach_the_same_state(node, keys, tmp_pa
         assert traffic.state_of(node) == expected
 
 
+@pytest.mark.parametrize("successor", ["replica", "aof", "rewritten aof"])
+def test_a_reply_that_was_not_replicated_does_not_let_a_late_copy_undo_a_forget(
+    node, keys, tmp_path, successor
+):
+    key, hashes, now_ms = keys[0], [b"h" * 16], 1000 * int(node.call("TIME")[0]) + 5000
+
+    def apply(node, operation, tag):
+        return node.call("alreadyseen.apply", key, positioned(operation, now_ms, hashes, tag))
+
+    assert [apply(node, ADD, tag)[2] for tag in (1, 3)] == [pb.VERDICT_NEW, pb.VERDICT_SEEN]
+    with Node(tmp_path, "--replicaof", "127.0.0.1", node.port) as replica:
+        wait_until(lambda: replica.has_caught_up_with(node))
+        if successor == "rewritten aof":
+            node.call("BGREWRITEAOF")
+            wait_until(lambda: node.info()["aof_rewrite_in_progress"] == "0")
+        written = node.info()["aof_current_size"]
+        assert apply(node, ADD, 5)[2] == pb.VERDICT_SEEN
+        assert node.info()["aof_current_size"] == written
+        assert apply(node, FORGET, 7)[2] == pb.VERDICT_FORGOTTEN
+        wait_until(lambda: replica.has_caught_up_with(node))
+        node.kill()
+        if successor == "replica":
+            replica.call("REPLICAOF", "NO", "ONE")
+            node = replica
+        else:
+            node.start()
+        assert apply(node, ADD, 5)[0] == STALE
+        assert apply(node, ADD, 1)[2] == pb.VERDICT_NEW
+        assert apply(node, CONTAINS, 0)[2] == pb.VERDICT_NEW
+
+
 def test_the_host_counts_a_partitions_memory(node, serve):
     before = int(node.info()["used_memory"])
     size = serve(*node.flags).admin.GetFilter(pb.FilterName()).memory_bytes
@@ -122,7 +160,7 @@ def test_bad_arguments_are_refused_and_change_nothing(node, keys):
     node.call("SET", "text", "value")
     cases = [
         ("wrong number", name, *["x"] * count)
-        for name in ("apply", "stats", "save", "load", "swap", "barrier", "census")
+        for name in ("apply", "replay", "stats", "save", "load", "swap", "barrier", "census")
         for count in ({"barrier": 1, "census": 1}.get(name, 0), 5)
     ]
     cases += [
@@ -133,6 +171,8 @@ def test_bad_arguments_are_refused_and_change_nothing(node, keys):
         ("malformed", "apply", key, request(ADD, -1, [])),
         ("malformed", "apply", key, request(ADD, 0, [b"h" * 16] * 100_001)),
         ("malformed", "apply", key, good, -1),
+        ("malformed", "replay", key, good),
+        ("malformed", "replay", key, bytes(29) + request(ADD, 0, [b"h" * 16], tag=1)),
         ("malformed", "swap", "hash", b""),
         ("malformed", "swap", "hash", b"\xff" * 12),
         ("WRONGTYPE", "swap", key, b"\0" * 12),
@@ -144,6 +184,7 @@ def test_bad_arguments_are_refused_and_change_nothing(node, keys):
     for other in ("missing", "text"):
         cases += [
             ("NOPARTITION", "apply", other, good),
+            ("NOPARTITION", "replay", other, bytes(29) + good),
             ("NOPARTITION", "stats", other, 0),
             ("NOPARTITION", "save", other),
         ]
