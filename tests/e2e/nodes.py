@@ -5,8 +5,10 @@ import re
 import signal
 import socket
 import subprocess
+import time
 from contextlib import ExitStack, suppress
-from itertools import cycle, islice
+from functools import cache
+from itertools import cycle, islice, product
 
 from harness import BINARY
 from processes import wait_until
@@ -45,6 +47,7 @@ def free_port_pairs(count):
     return list(islice((p for p in OWN_PORTS if is_free(p) and is_free(p + 10_000)), count))
 
 
+@cache
 def node_environment():
     """A module that was built with sanitizers needs their libraries loaded before all others."""
     linked = subprocess.run(["ldd", MODULE], capture_output=True, text=True, check=True).stdout
@@ -197,12 +200,7 @@ class Cluster(ExitStack):
         for number, node in enumerate(self.nodes[:3]):
             first, end = SLOTS * number // 3, SLOTS * (number + 1) // 3
             node.call("CLUSTER", "ADDSLOTSRANGE", first, end - 1)
-        for number, node in enumerate(self.nodes):
-            for other in self.nodes[:number]:
-                node.call("CLUSTER", "MEET", other.host, *other.announced)
-        self._wait_for_gossip(
-            lambda text: text.count(" connected") == len(self.nodes) and "handshake" not in text
-        )
+        self._wait_for_gossip(lambda text: text.count(" connected") == len(self.nodes))
         for master, replica in zip(self.nodes, self.nodes[3:]):
             replica.call("CLUSTER", "REPLICATE", master.id)
         self._wait_for_gossip(lambda text: text.count("slave") == len(self.nodes) - 3)
@@ -212,7 +210,23 @@ class Cluster(ExitStack):
         )
 
     def _wait_for_gossip(self, condition):
-        wait_until(lambda: all(condition(n.call("CLUSTER", "NODES").decode()) for n in self.nodes))
+        """By itself a node pings only one other each second. A MEET carries the same news, so it
+        is sent to each node that is behind, unless the last one is still on its way."""
+        due = time.monotonic()
+
+        def has_spread():
+            nonlocal due
+            views = {node: node.call("CLUSTER", "NODES").decode() for node in self.nodes}
+            behind = [node for node, view in views.items() if not condition(view)]
+            is_meeting = any("handshake" in view for view in views.values())
+            if time.monotonic() >= due and not is_meeting:
+                due = time.monotonic() + 0.3
+                for listener, node in product(behind, self.nodes):
+                    if node is not listener:
+                        node.call("CLUSTER", "MEET", listener.host, *listener.announced)
+            return not behind and not is_meeting
+
+        wait_until(has_spread)
 
     def masters(self):
         alive = (node for node in self.nodes if node.process.poll() is None)
@@ -242,6 +256,7 @@ class Cluster(ExitStack):
                 and all(n.info("CLUSTER", "INFO")["cluster_state"] == "ok" for n in self.nodes)
             )
 
+        self._wait_for_gossip(lambda text: text.count("slave") == 3)
         wait_until(is_settled)
 
     def partitions(self):

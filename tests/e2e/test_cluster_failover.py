@@ -150,6 +150,7 @@ def test_a_forget_is_not_confirmed_while_a_failover_could_undo_a_restore(serve, 
 
 
 def test_nothing_is_confirmed_while_a_replica_that_could_take_over_lacks_it(serve, cluster):
+    serve(*cluster.flags, *SHARDS).close()  # It has the time to make the filter.
     server = serve(*cluster.flags, *SHARDS, "--cluster-timeout", "200ms")
     wait_until(lambda: server.ask("Add", PAGES) == ["SEEN"] * 300)
     master, replica = largest_shard(cluster)
