@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "base/macros.h"
-#include "engines/bloom/kernels/kernel.h"
+#include "engines/bloom/stored_bits.h"
 #include "tests/rig/hashes.h"
 
 Test(hash_each, agrees_with_hash_of_for_every_length) {
@@ -78,4 +78,24 @@ Test(kernels, locate_the_stored_lines_in_arrays_of_any_size) {
                       "%s, round %d", kernel_choice_name((KernelChoice)choice), round);
         }
     }
+}
+
+typedef struct {
+    BlockReader reader;
+    Slice block;
+} OneBlock;
+
+static Status read_one_block(BlockReader *self, Slice *block, Error *error) {
+    (void)error;
+    *block = ((OneBlock *)self)->block;
+    return STATUS_OK;
+}
+
+Test(stored_bits, a_line_that_looks_locked_is_cleared_so_that_no_writer_waits_for_it) {
+    const Line stored[2] = {{{0, 2, 2, 2, 2, 2, 2, 2}}, {{2, 2, 2, 2, 2, 2, 2, 2}}};
+    const Line expected[2] = {{{0}}, stored[1]};
+    Line lines[2] = {0};
+    OneBlock blocks = {{.read = read_one_block}, {(const char *)stored, sizeof stored}};
+    cr_assert_eq(bits_read(&blocks.reader, lines, 2, &(Error){0}), STATUS_OK);
+    cr_assert_arr_eq(lines, expected, sizeof lines);
 }
