@@ -144,40 +144,56 @@ static void wipe_stale_pages(Bloom *bloom, const Visit *visits, size_t count) {
     }
 }
 
-// Without its stripe's lock, two threads could each flip one of a key's bits, and both be told that
-// they were first. All of a key's lines lie in one shard, so if a stripe is made of whole shards
-// its lock covers the lines too. Otherwise other stripes' keys share them.
-static void add_part(Bloom *bloom, const Stripes *stripes, Keys keys, uint8_t *found,
-                     SetCounts *total) {
-    const uint32_t stride = bloom->array.geometry.lines_per_key;
-    const bool owns_lines = bloom->array.geometry.shard_bits >= stripes->bits;
-    SetFunction *set = owns_lines ? bloom->kernel->set : bloom->kernel->set_shared;
-    StripeIterator at;
-    stripe_iterator_start(&at, stripes, keys, ALL_STRIPES);
-
-    Visit visits[VISITS_MAX + VISITS_AHEAD];
-    bloom->kernel->locate(&bloom->array, at.sorted, 0, stride, visits);
-    wipe_stale_pages(bloom, visits, keys.count * stride);
-    prime(visits, keys.count * stride);
-    for (const Visit *prefetched = visits; stripe_iterator_next(&at);) {
-        const size_t skipped = (size_t)(at.keys.order - at.sorted.order);
-        const Visit *first = visits + skipped * stride;
-        if (first != prefetched) {
-            prefetch_first(first, (keys.count - skipped) * stride);
-        }
-        const SetCounts counts = set(first, at.keys, stride, found);
-        total->keys += counts.keys;
-        total->bits += counts.bits;
-        prefetched = first + at.keys.count * stride;
-    }
+static void add_counts(SetCounts *total, SetCounts more) {
+    total->keys += more.keys;
+    total->bits += more.bits;
 }
 
+static void prepare_visits(Bloom *bloom, Keys keys, Visit *visits) {
+    const uint32_t stride = bloom->array.geometry.lines_per_key;
+    bloom->kernel->locate(&bloom->array, keys, 0, stride, visits);
+    wipe_stale_pages(bloom, visits, keys.count * stride);
+    prime(visits, keys.count * stride);
+}
+
+// Keys of different stripes share no line, so sorting them changes no answer.
+static SetCounts set_by_stripe(Bloom *bloom, const Stripes *stripes, Keys keys, uint8_t *found) {
+    const uint32_t stride = bloom->array.geometry.lines_per_key;
+    StripeIterator at;
+    stripe_iterator_start(&at, stripes, keys, ALL_STRIPES);
+    Visit visits[VISITS_MAX + VISITS_AHEAD];
+    prepare_visits(bloom, at.sorted, visits);
+
+    SetCounts total = {0};
+    for (const Visit *prefetched = visits; stripe_iterator_next(&at);) {
+        const size_t before = (size_t)(at.keys.order - at.sorted.order);
+        const Visit *first = visits + before * stride;
+        if (first != prefetched) {
+            prefetch_first(first, (keys.count - before) * stride);
+        }
+        add_counts(&total, bloom->kernel->set(first, at.keys, stride, found));
+        prefetched = first + at.keys.count * stride;
+    }
+    return total;
+}
+
+static SetCounts set_by_line(Bloom *bloom, Keys keys, uint8_t *found) {
+    Visit visits[VISITS_MAX + VISITS_AHEAD];
+    prepare_visits(bloom, keys, visits);
+    return bloom->kernel->set_shared(visits, keys, bloom->array.geometry.lines_per_key, found);
+}
+
+// Without a lock, two threads could each flip one of a key's bits, and both be told that they were
+// first. All of a key's lines lie in one shard, so if a stripe is made of whole shards, its lock
+// covers them, and costs less than theirs.
 uint64_t bloom_add(Bloom *bloom, const Stripes *stripes, Keys keys, uint8_t *found) {
     const size_t most_keys = VISITS_MAX / bloom->array.geometry.lines_per_key;
+    const bool has_whole_shards = bloom->array.geometry.shard_bits >= stripes->bits;
     SetCounts total = {0};
     for (size_t first = 0; first < keys.count; first += most_keys) {
-        add_part(bloom, stripes, keys_between(keys, first, MIN(keys.count, first + most_keys)),
-                 found, &total);
+        const Keys part = keys_between(keys, first, MIN(keys.count, first + most_keys));
+        add_counts(&total, has_whole_shards ? set_by_stripe(bloom, stripes, part, found)
+                                            : set_by_line(bloom, part, found));
     }
     if (total.bits > 0) {
         bloom->bits_set += total.bits;

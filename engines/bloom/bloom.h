@@ -33,8 +33,10 @@ typedef struct {
     atomic_uchar *pages;
     atomic_size_t stale_count;
     // Every batch writes these, so they are kept away from what it only reads.
-    _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t inserted;
-    _Atomic uint64_t bits_set;
+    struct {
+        _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t inserted;
+        _Atomic uint64_t bits_set;
+    };
 } Bloom;
 
 // Its bits are clear, whatever `header` counts. Returns NULL when out of memory.
@@ -50,8 +52,9 @@ BloomHeader bloom_header(const Bloom *bloom);
 // lock, and may run beside bloom_add.
 size_t bloom_sift(const Bloom *bloom, const Hash *hashes, RunIndex *order, size_t count);
 
-// Sets the keys' bits, and found[keys.order[i]] to FOUND_NOW if all were set already, or else to
-// FOUND_ABSENT. Returns how many were absent, for the caller to add to `inserted`. Thread-safe.
+// Sets the keys' bits, as if in order, and found[keys.order[i]] to FOUND_NOW if all were set
+// already, or else to FOUND_ABSENT. Returns how many were absent, for the caller to add to
+// `inserted`. Thread-safe.
 uint64_t bloom_add(Bloom *bloom, const Stripes *stripes, Keys keys, uint8_t *found);
 
 // Empties the array. Nothing else may use it meanwhile.

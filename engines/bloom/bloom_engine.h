@@ -25,7 +25,9 @@ typedef struct {
     BloomSnapshot *snapshot; // NULL unless one is being taken.
     Forgotten forgotten;
     // Seen hashes, by slices since they were written.
-    _Alignas(CACHE_LINE_BYTES) _Atomic int64_t seen_by_age[ENGINE_MAX_SLICES + 1];
+    struct {
+        _Alignas(CACHE_LINE_BYTES) _Atomic int64_t seen_by_age[ENGINE_MAX_SLICES + 1];
+    };
 } BloomEngine;
 
 // Takes saved layers as layers_create does. Returns NULL when out of memory.

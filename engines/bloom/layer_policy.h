@@ -40,8 +40,10 @@ struct Layers {
 
     // Taken before any stripe's. Shared by runs that add or that use the buffer, and held alone by
     // one that may fill a layer.
-    _Alignas(CACHE_LINE_BYTES) pthread_rwlock_t lock;
-    _Atomic uint64_t reserved; // Of the open layer's room, by the runs that are under way.
+    struct {
+        _Alignas(CACHE_LINE_BYTES) pthread_rwlock_t lock;
+        _Atomic uint64_t reserved; // Of the open layer's room, by the runs that are under way.
+    };
 };
 
 extern const LayerPolicy flat_policy; // memory and sharded

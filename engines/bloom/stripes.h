@@ -1,5 +1,5 @@
 // Lock striping: the top bits of a hash choose a lock, which is held while that hash is tested and
-// changed, in an array or in an exact set. So of several threads that add it, one is first.
+// changed, in an exact set or in a sharded array. So of several threads that add it, one is first.
 #pragma once
 
 #include <pthread.h>

@@ -19,9 +19,11 @@ struct SeenSet {
     Buffer snapshot_header;
 
     // Every batch writes these, so they are kept away from what it only reads.
-    _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t added;
-    _Atomic uint64_t duplicates;
-    _Atomic uint64_t admitted; // Hashes between seen_set_admit and seen_set_dismiss.
+    struct {
+        _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t added;
+        _Atomic uint64_t duplicates;
+        _Atomic uint64_t admitted; // Hashes between seen_set_admit and seen_set_dismiss.
+    };
 };
 
 // Takes ownership of `engine`, which may be NULL. Returns NULL when out of memory.

@@ -139,22 +139,21 @@ static void each_key_is_new_exactly_once(EngineSpec spec, KernelChoice kernel,
     seen_set_destroy(set);
 }
 
-int main(void) {
-    const EngineSpec specs[] = {
-        {ENGINE_MEMORY, .capacity = KEYS},
-        {ENGINE_SHARDED, .capacity = KEYS, .shards = 4},
-        {ENGINE_SHARDED, .capacity = KEYS, .shards = 2 * STRIPES_MAX},
-        {ENGINE_SCALABLE, .capacity = KEYS / 20},
-        {ENGINE_ROTATING, .capacity = KEYS, .window_seconds = 3600, .slices = 3},
-    };
-    // ThreadSanitizer sees only the scalar kernel's reads and writes.
-    const KernelChoice kernels[] = {KERNEL_SCALAR, KERNEL_AUTO};
-    for (size_t i = 0; i < COUNT_OF(specs) * COUNT_OF(kernels); i++) {
-        for (SnapshotState snapshot = NO_SNAPSHOT; snapshot <= SNAPSHOT_ENDS_MIDWAY; snapshot++) {
-            each_key_is_new_exactly_once(specs[i / COUNT_OF(kernels)],
-                                         kernels[i % COUNT_OF(kernels)], snapshot);
-        }
+static void race_in_each_state(EngineSpec spec) {
+    for (SnapshotState snapshot = NO_SNAPSHOT; snapshot <= SNAPSHOT_ENDS_MIDWAY; snapshot++) {
+        // ThreadSanitizer sees only the scalar kernel's reads and writes.
+        each_key_is_new_exactly_once(spec, KERNEL_SCALAR, snapshot);
+        each_key_is_new_exactly_once(spec, KERNEL_AUTO, snapshot);
     }
+}
+
+int main(void) {
+    race_in_each_state((EngineSpec){ENGINE_MEMORY, .capacity = KEYS});
+    race_in_each_state((EngineSpec){ENGINE_SHARDED, .capacity = KEYS, .shards = 4});
+    race_in_each_state((EngineSpec){ENGINE_SHARDED, .capacity = KEYS, .shards = 2 * STRIPES_MAX});
+    race_in_each_state((EngineSpec){ENGINE_SCALABLE, .capacity = KEYS / 20});
+    race_in_each_state(
+        (EngineSpec){ENGINE_ROTATING, .capacity = KEYS, .window_seconds = 3600, .slices = 3});
     puts("no race changed an answer or a total");
     return 0;
 }

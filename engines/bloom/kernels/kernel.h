@@ -75,7 +75,7 @@ typedef struct {
     // Sets matches[i] to whether the eight bits of visit i are set.
     void (*test)(const Visit *visits, size_t count, uint8_t *matches);
     SetFunction *set;        // One thread at a time for a line.
-    SetFunction *set_shared; // Locks each line that it changes.
+    SetFunction *set_shared; // Thread-safe: it locks each new key's lines.
 } Kernel;
 
 // NULL if this processor cannot run it.

@@ -12,6 +12,9 @@
 #include "base/macros.h"
 #include "engines/bloom/kernels/kernel.h"
 
+// Lets a constant stride reach the loops.
+#define KERNEL_INLINE KERNEL_FUNCTION __attribute__((always_inline)) static inline
+
 // The default error rate takes this many lines. A constant lets the compiler unroll their loop.
 enum { USUAL_STRIDE = 3 };
 
@@ -81,38 +84,64 @@ KERNEL_FUNCTION static inline bool line_try_lock(Visit visit, uint64_t *first) {
                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
 }
 
-KERNEL_FUNCTION static inline unsigned line_set_and_unlock(Visit visit, uint64_t first) {
-    const unsigned flipped = (first == 0) + line_set(visit.line, visit.pattern, false);
-    const uint64_t after = first | UINT64_C(1) << (visit.pattern & 63);
-    __atomic_store_n(&visit.line->words[0], after, __ATOMIC_RELEASE);
-    return flipped + (after != first);
+// The lines of one key, some of which may be the same line.
+typedef struct {
+    uint32_t locked_by[MAX_LINES_PER_KEY]; // For each visit, the first one to its line.
+    uint64_t firsts[MAX_LINES_PER_KEY];    // For each of those, the word that it took out.
+} LockedLines;
+
+// A line that is still empty gets its second word back instead.
+KERNEL_FUNCTION static inline void lines_unlock(const Visit *visits, uint32_t count,
+                                                const LockedLines *lines) {
+    for (uint32_t nth = 0; nth < count; nth++) {
+        if (lines->locked_by[nth] == nth) {
+            const uint64_t first = lines->firsts[nth];
+            __atomic_store_n(&visits[nth].line->words[first == 0], first, __ATOMIC_RELEASE);
+        }
+    }
 }
 
-// A key's lines are locked together, because each atomic instruction waits for all the work before
-// it. No thread waits while it holds a line, and a duplicate locks none.
-KERNEL_FUNCTION __attribute__((always_inline)) static inline unsigned
-key_set_shared(const Visit *visits, uint32_t stride) {
+// Locks all of them or none, so that no thread waits while it holds a line.
+KERNEL_INLINE bool lines_try_lock(const Visit *visits, uint32_t count, LockedLines *lines) {
+    for (uint32_t nth = 0; nth < count; nth++) {
+        uint32_t owner = nth;
+        if (!line_try_lock(visits[nth], &lines->firsts[nth])) {
+            for (owner = 0; visits[owner].line != visits[nth].line;) {
+                owner++;
+            }
+            if (owner == nth) {
+                lines_unlock(visits, nth, lines);
+                return false;
+            }
+        }
+        lines->locked_by[nth] = owner;
+    }
+    return true;
+}
+
+// Holds all of a key's lines together, so that of the threads that race to add it, only one flips
+// any bit. A duplicate locks none.
+KERNEL_INLINE unsigned key_set_shared(const Visit *visits, uint32_t stride) {
     uint32_t matched = 0;
     while (matched < stride && line_matches(visits[matched].line, visits[matched].pattern)) {
         matched++;
     }
-    unsigned flipped = 0;
-    for (uint32_t left = (1U << stride) - (1U << matched); left != 0;) {
-        uint64_t firsts[MAX_LINES_PER_KEY] = {0};
-        uint32_t locked = 0;
-        for (uint32_t nth = 0; nth < stride; nth++) {
-            if (left >> nth & 1 && line_try_lock(visits[nth], &firsts[nth])) {
-                locked |= 1U << nth;
-            }
-        }
-        for (uint32_t nth = 0; nth < stride; nth++) {
-            flipped += locked >> nth & 1 ? line_set_and_unlock(visits[nth], firsts[nth]) : 0;
-        }
-        left -= locked;
-        if (locked == 0) {
-            sched_yield();
-        }
+    if (matched == stride) {
+        return 0;
     }
+    LockedLines lines;
+    while (!lines_try_lock(visits, stride, &lines)) {
+        sched_yield();
+    }
+    unsigned flipped = 0;
+    for (uint32_t nth = 0; nth < stride; nth++) {
+        uint64_t *first = &lines.firsts[lines.locked_by[nth]];
+        const uint64_t bit = UINT64_C(1) << (visits[nth].pattern & 63);
+        flipped += line_set(visits[nth].line, visits[nth].pattern, false) + !(*first & bit);
+        flipped += *first == 0; // The bit that locked an empty line.
+        *first |= bit;
+    }
+    lines_unlock(visits, stride, &lines);
     return flipped;
 }
 
@@ -127,8 +156,8 @@ KERNEL_FUNCTION static void test(const Visit *visits, size_t count, uint8_t *res
     }
 }
 
-KERNEL_FUNCTION __attribute__((always_inline)) static inline SetCounts
-set_each(const Visit *visit, Keys keys, uint32_t stride, bool is_shared, uint8_t *restrict found) {
+KERNEL_INLINE SetCounts set_each(const Visit *visit, Keys keys, uint32_t stride, bool is_shared,
+                                 uint8_t *restrict found) {
     SetCounts counts = {0};
     const size_t burst_keys = howmany(BURST_VISITS, stride);
     for (size_t i = 0; i < keys.count;) {

@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 #include "engines/bloom/stored_bits.h"
+#include "tests/rig/crawl.h"
 #include "tests/rig/hashes.h"
 
 Test(hash_each, agrees_with_hash_of_for_every_length) {
@@ -98,4 +99,28 @@ Test(stored_bits, a_line_that_looks_locked_is_cleared_so_that_no_writer_waits_fo
     OneBlock blocks = {{.read = read_one_block}, {(const char *)stored, sizeof stored}};
     cr_assert_eq(bits_read(&blocks.reader, lines, 2, &(Error){0}), STATUS_OK);
     cr_assert_arr_eq(lines, expected, sizeof lines);
+}
+
+// In a crowded array, the order decides which of two keys is taken for seen.
+Test(bloom_engines, answer_a_batch_as_they_would_its_keys_one_by_one) {
+    Allocator allocator = system_allocator();
+    for (uint32_t shards = 1; shards <= 2 * STRIPES_MAX; shards *= 2) {
+        const EngineSpec spec = {ENGINE_SHARDED, .capacity = 100, .error_rate = 0.2,
+                                 .shards = shards};
+        SeenSet *together = crawl_create(spec, KERNEL_AUTO, &allocator);
+        SeenSet *singly = crawl_create(spec, KERNEL_AUTO, &allocator);
+        enum { KEYS = 8 * RUN_MAX };
+        static Hash hashes[KEYS];
+        uint8_t verdicts[KEYS];
+        uint8_t expected[KEYS];
+        make_hashes(0, KEYS, hashes);
+        seen_set_mark(together, OPERATION_ADD, hashes, KEYS, verdicts);
+        for (size_t i = 0; i < KEYS; i++) {
+            seen_set_mark(singly, OPERATION_ADD, &hashes[i], 1, &expected[i]);
+        }
+        cr_assert_not_null(memchr(expected, VERDICT_SEEN, KEYS));
+        cr_assert_arr_eq(verdicts, expected, KEYS, "%u shards", shards);
+        seen_set_destroy(together);
+        seen_set_destroy(singly);
+    }
 }
