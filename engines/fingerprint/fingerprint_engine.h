@@ -40,7 +40,9 @@ typedef struct {
     // Indexed by the hash's bits down to `depth`. A shard that is less deep is there repeatedly.
     Shard **directory;
     uint32_t depth;
-    uint64_t count_by_step[EXPIRY_RING]; // Only with a window.
+    atomic_bool is_growing; // A shard of it is full, and is being copied. Read without the lock.
+    _Alignas(CACHE_LINE_BYTES) Buffer undo_log; // What a snapshot has yet to collect.
+    uint64_t count_by_step[EXPIRY_RING];        // Only with a window.
 } Stripe;
 
 typedef struct {
@@ -81,8 +83,12 @@ static inline size_t bits_between(uint64_t high, uint32_t from, uint32_t to) {
     return shard_of((Hash){.high = high << from}, to - from);
 }
 
+static inline size_t stripe_index(const FingerprintEngine *engine, uint64_t high) {
+    return bits_between(high, engine->partition_bits, engine->stripe_depth);
+}
+
 static inline Stripe *stripe_of(const FingerprintEngine *engine, uint64_t high) {
-    return &engine->stripes[bits_between(high, engine->partition_bits, engine->stripe_depth)];
+    return &engine->stripes[stripe_index(engine, high)];
 }
 
 static inline Shard *shard_in(const FingerprintEngine *engine, const Stripe *stripe,
@@ -123,10 +129,14 @@ Shard *fingerprint_next_shard(const FingerprintEngine *engine, const Shard *shar
 // Returns false when out of memory.
 bool fingerprint_insert(FingerprintEngine *engine, Hash hash, uint32_t time);
 
+// For a thread that holds no lock, and would otherwise wait while a shard grows: grows another that
+// is about to fill up, if there is one. Every batch needs every stripe, so all would wait again.
+void fingerprint_grow_ahead(FingerprintEngine *engine);
+
 // ---- snapshot.c. The first two need the shard's lock, and a shard that is `unsaved`.
 
 // Notes the time that a hash had before a change, or 0 if it was absent.
-void snapshot_log_change(FingerprintEngine *engine, Shard *shard, Hash hash, uint32_t time);
+void snapshot_log_change(FingerprintEngine *engine, Hash hash, uint32_t time);
 // Takes over the table of a shard that is being replaced.
 void snapshot_keep_table(FingerprintEngine *engine, Shard *shard);
 

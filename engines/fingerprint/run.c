@@ -72,7 +72,7 @@ ALWAYS_INLINE bool visit(FingerprintEngine *engine, Run *run, const Located *loc
     run->verdicts[i] = before >= run->seen_from ? run->if_seen : VERDICT_NEW;
     if (after != before) {
         if (shard->unsaved) {
-            snapshot_log_change(engine, shard, run->hashes[i], before);
+            snapshot_log_change(engine, run->hashes[i], before);
         }
         if (after == 0) {
             cuckoo_remove(table, slot);
@@ -99,54 +99,78 @@ ALWAYS_INLINE bool visit(FingerprintEngine *engine, Run *run, const Located *loc
 
 // ---- Taking the stripes in turn
 
+// Each run takes the stripes in an order of its own, or two threads that had met once would meet at
+// every lock. A stripe's *turn* is its index XOR that of the first hash's stripe.
 typedef struct {
     uint16_t members[RUN_MAX]; // Indexes in the run. They keep their order within each stripe.
     uint16_t starts[MAX_STRIPES + 2];
-    uint32_t waiting; // A bit for each stripe that has members and has not been locked yet.
-    uint32_t untried; // Those of them that have not been found busy.
-    uint32_t current;
+    uint32_t first_stripe;
+    uint32_t waiting; // A bit for each turn that has members and has not been taken.
+    uint32_t untried; // Those of them whose stripe has not been found busy.
+    uint32_t turn;    // The latest.
 } Schedule;
 
-static void sort_by_stripe(const FingerprintEngine *engine, const Hash *hashes, size_t count,
-                           Schedule *schedule) {
+static void sort_by_turn(const FingerprintEngine *engine, const Hash *hashes, size_t count,
+                         Schedule *schedule) {
     uint16_t *starts = memset(schedule->starts, 0, sizeof schedule->starts);
-    uint8_t stripes[RUN_MAX];
+    const size_t first = stripe_index(engine, hashes[0].high);
+    uint8_t turns[RUN_MAX];
     uint32_t waiting = 0;
     for (size_t i = 0; i < count; i++) {
-        stripes[i] =
-            (uint8_t)bits_between(hashes[i].high, engine->partition_bits, engine->stripe_depth);
+        turns[i] = (uint8_t)(stripe_index(engine, hashes[i].high) ^ first);
     }
     for (size_t i = 0; i < count; i++) {
-        starts[stripes[i] + 2]++;
-        waiting |= 1U << stripes[i];
+        starts[turns[i] + 2]++;
+        waiting |= 1U << turns[i];
     }
-    for (size_t stripe = 2; stripe < COUNT_OF(schedule->starts); stripe++) {
-        starts[stripe] += starts[stripe - 1];
+    for (size_t turn = 2; turn < COUNT_OF(schedule->starts); turn++) {
+        starts[turn] += starts[turn - 1];
     }
     for (size_t i = 0; i < count; i++) {
-        schedule->members[starts[stripes[i] + 1]++] = (uint16_t)i;
+        schedule->members[starts[turns[i] + 1]++] = (uint16_t)i;
     }
+    schedule->first_stripe = (uint32_t)first;
     schedule->waiting = schedule->untried = waiting;
-    // Threads that all began at the first stripe would keep meeting.
-    schedule->current = count > 0 ? stripes[0] : 0;
 }
 
-// Passes over the stripes that other threads hold. Only a thread that holds none `may_wait` for
-// one.
-static bool lock_next(FingerprintEngine *engine, Schedule *schedule, bool may_wait) {
+static inline Stripe *stripe_in_turn(const FingerprintEngine *engine, const Schedule *schedule,
+                                     uint32_t turn) {
+    return &engine->stripes[turn ^ schedule->first_stripe];
+}
+
+static void wait_for(FingerprintEngine *engine, Stripe *stripe, bool may_grow) {
+    if (may_grow && stripe->is_growing) {
+        fingerprint_grow_ahead(engine);
+    }
+    pthread_mutex_lock(&stripe->mutex);
+}
+
+// Passes over the stripes that other threads hold. Only a thread that holds none `may_wait`.
+static bool take_turn(FingerprintEngine *engine, Schedule *schedule, bool may_wait, bool may_grow) {
     while (schedule->untried != 0 || (may_wait && schedule->waiting != 0)) {
         const bool waits = schedule->untried == 0;
         const uint32_t choice = waits ? schedule->waiting : schedule->untried;
-        const uint32_t later = choice >> schedule->current << schedule->current;
-        schedule->current = (uint32_t)__builtin_ctz(later ? later : choice);
-        const uint32_t bit = 1U << schedule->current;
-        schedule->untried = choice & ~bit;
-        prefetch_to_write(&engine->stripes[(schedule->current + 1) & (stripe_count(engine) - 1)]);
-        pthread_mutex_t *mutex = &engine->stripes[schedule->current].mutex;
-        if ((waits ? pthread_mutex_lock(mutex) : pthread_mutex_trylock(mutex)) == 0) {
-            schedule->waiting &= ~bit;
-            return true;
+        schedule->turn = (uint32_t)__builtin_ctz(choice);
+        schedule->untried = choice & (choice - 1);
+        if (schedule->untried != 0) {
+            const Stripe *next =
+                stripe_in_turn(engine, schedule, (uint32_t)__builtin_ctz(schedule->untried));
+            prefetch_to_write(next);
+            if (engine->snapshot.is_writing) {
+                prefetch_to_write(&next->undo_log);
+            }
         }
+        Stripe *stripe = stripe_in_turn(engine, schedule, schedule->turn);
+        if (waits) {
+            wait_for(engine, stripe, may_grow);
+        } else if (pthread_mutex_trylock(&stripe->mutex) != 0) {
+            continue;
+        }
+        if (engine->snapshot.is_writing && stripe->undo_log.data) {
+            prefetch_to_write(stripe->undo_log.data + stripe->undo_log.size);
+        }
+        schedule->waiting &= ~(1U << schedule->turn);
+        return true;
     }
     return false;
 }
@@ -166,15 +190,16 @@ ALWAYS_INLINE void look_ahead(FingerprintEngine *engine, const Run *run, Schedul
     const size_t first = window->located;
     for (; window->located < window->visited + PREFETCH_AHEAD; window->located++) {
         if (window->next == window->end) {
-            if (!lock_next(engine, schedule, window->located == window->visited)) {
+            if (!take_turn(engine, schedule, window->located == window->visited,
+                           run->action != ACTION_READ)) {
                 break;
             }
-            window->next = schedule->starts[schedule->current];
-            window->end = schedule->starts[schedule->current + 1];
+            window->next = schedule->starts[schedule->turn];
+            window->end = schedule->starts[schedule->turn + 1];
         }
         Located *located = &ring[window->located % PREFETCH_AHEAD];
-        locate(engine, &engine->stripes[schedule->current], run, schedule->members[window->next++],
-               located);
+        locate(engine, stripe_in_turn(engine, schedule, schedule->turn), run,
+               schedule->members[window->next++], located);
         located->ends_stripe = window->next == window->end;
     }
     for (size_t i = first; i < window->located; i++) {
@@ -189,11 +214,11 @@ ALWAYS_INLINE void look_ahead(FingerprintEngine *engine, const Run *run, Schedul
 // Hashes that need others moved, or a shard grown, are postponed to the end of their stripe. By
 // then the buckets to move to are in the cache, and growth outdates nothing that has been located.
 void fingerprint_perform(FingerprintEngine *engine, Run run, size_t count) {
-    Schedule schedule;
-    sort_by_stripe(engine, run.hashes, count, &schedule);
-    for (uint32_t left = schedule.waiting; left != 0; left &= left - 1) {
-        prefetch_to_write(&engine->stripes[__builtin_ctz(left)]);
+    if (count == 0) {
+        return;
     }
+    Schedule schedule;
+    sort_by_turn(engine, run.hashes, count, &schedule);
     Located ring[PREFETCH_AHEAD];
     uint16_t postponed[RUN_MAX];
     size_t postponed_count = 0;

@@ -293,8 +293,41 @@ bool fingerprint_insert(FingerprintEngine *engine, Hash hash, uint32_t time) {
         }
         if (shard->earliest < engine->kept_from) {
             shard->earliest = cuckoo_remove_before(table, engine->kept_from);
-        } else if (!grow(engine, stripe, shard)) {
+            continue;
+        }
+        stripe->is_growing = true;
+        const bool has_grown = grow(engine, stripe, shard);
+        stripe->is_growing = false;
+        if (!has_grown) {
             return false;
+        }
+    }
+}
+
+// The more shards there are, the sooner the next is due. About four are as near as this.
+static Shard *nearly_full_shard(const FingerprintEngine *engine, const Stripe *stripe) {
+    const uint64_t shard_count = engine->shard_count;
+    for (size_t i = 0; i < directory_size(engine, stripe); i++) {
+        Shard *shard = stripe->directory[i];
+        const Cuckoo *table = &shard->table;
+        if (table->count + table->limit / shard_count > table->limit &&
+            shard->earliest >= engine->kept_from) {
+            return shard;
+        }
+    }
+    return NULL;
+}
+
+void fingerprint_grow_ahead(FingerprintEngine *engine) {
+    Shard *shard = NULL;
+    for (size_t i = 0; !shard && i < stripe_count(engine); i++) {
+        Stripe *stripe = &engine->stripes[i];
+        if (pthread_mutex_trylock(&stripe->mutex) == 0) {
+            shard = nearly_full_shard(engine, stripe);
+            if (shard) {
+                grow(engine, stripe, shard);
+            }
+            pthread_mutex_unlock(&stripe->mutex);
         }
     }
 }

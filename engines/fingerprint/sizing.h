@@ -1,8 +1,8 @@
 // How large a fingerprint engine's shards are at first, and at each step of growth.
 //
-// A shard's sizes follow from its settings and its place alone, and it takes a step only when its
-// entries do not fit. So a replica, or a replay of the journal in another order, arrives at the
-// same sizes, and whatever ran within a limit on memory loads within it again.
+// A shard's sizes follow from its settings and its place alone, and on one thread it takes a step
+// only when its entries do not fit. So a replica arrives at the same sizes, a replay of the journal
+// in another order at none that are larger, and whatever ran within a limit loads within it again.
 //
 // That must hold across an upgrade too. So no size may ever be dropped from the sequence, and none
 // added to a partition's, whose replicas make only as many allocations as their master did.

@@ -4,6 +4,9 @@
 // memory at once. Instead a shard logs what its changes replaced until the snapshot comes to it.
 // The snapshot then copies the shard, and undoes the log in the copy. A shard that grows first
 // leaves its old table to the snapshot.
+//
+// Batches write to one log for each stripe, so that threads share few cache lines. The snapshot
+// sorts that into a log for each shard.
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -14,25 +17,51 @@
 enum { EXTRA_MEMORY_SHIFT = 3 };
 #define LEAST_EXTRA_BYTES (4 * MIB)
 
-enum { CHANGE_BYTES = HASH_STORED_BYTES + sizeof(uint32_t) };
+// A change is Hash.high, the time, and then Hash.low if the engine keeps any of it.
+enum { TIME_AT = 8, LOW_AT = 12, CHANGE_MAX_BYTES = 20 };
 
-// Guarded by the lock of the stripe, while `live` is set.
+static size_t change_bytes(const FingerprintEngine *engine) {
+    return engine->spec.fingerprint_bits > 64 ? CHANGE_MAX_BYTES : LOW_AT;
+}
+
 struct ShardAtSnapshot {
-    Stripe *stripe;
+    uint64_t start;
+    // These two are guarded by the lock of the stripe, while `live` is set.
     Shard *live; // NULL once the snapshot has a table of its own.
     Cuckoo kept;
-    Buffer undo_log;
+    Buffer undo_log; // Only the snapshot touches it.
 };
 
-void snapshot_log_change(FingerprintEngine *engine, Shard *shard, Hash hash, uint32_t time) {
-    Buffer *log = &shard->unsaved->undo_log;
+// Returns where the change goes, or NULL when out of memory.
+static char *extend_log(FingerprintEngine *engine, Buffer *log, size_t first_capacity) {
+    const size_t size = change_bytes(engine);
     const size_t capacity = log->capacity;
-    char change[CHANGE_BYTES];
-    store_hash(change, hash);
-    store_u32(change + HASH_STORED_BYTES, time);
-    buffer_append(log, change, sizeof change);
-    if (log->capacity != capacity) {
+    if (log->size + size > capacity) {
+        if (!buffer_reserve(log, capacity > 0 ? size : MAX(size, first_capacity))) {
+            return NULL;
+        }
         engine->snapshot.bytes += log->capacity - capacity;
+    }
+    log->size += size;
+    return log->data + log->size - size;
+}
+
+static void free_log(FingerprintEngine *engine, Buffer *log) {
+    engine->snapshot.bytes -= log->capacity;
+    buffer_free(log);
+}
+
+void snapshot_log_change(FingerprintEngine *engine, Hash hash, uint32_t time) {
+    // The logs start with a fifth of the room, so that each is moved only twice.
+    const size_t first_capacity =
+        engine->snapshot.most_bytes / 5 >> (engine->stripe_depth - engine->partition_bits);
+    char *change = extend_log(engine, &stripe_of(engine, hash.high)->undo_log, first_capacity);
+    if (change) {
+        store_u64(change, hash.high);
+        store_u32(change + TIME_AT, time);
+        if (change_bytes(engine) > LOW_AT) {
+            store_u64(change + LOW_AT, hash.low);
+        }
     }
 }
 
@@ -50,8 +79,10 @@ void snapshot_keep_table(FingerprintEngine *engine, Shard *shard) {
 }
 
 Admission fingerprint_admit(Engine *base, uint64_t count) {
-    const FingerprintSnapshot *snapshot = &((FingerprintEngine *)base)->snapshot;
-    return snapshot->is_writing && snapshot->bytes + count * CHANGE_BYTES > snapshot->most_bytes
+    const FingerprintEngine *engine = (FingerprintEngine *)base;
+    const FingerprintSnapshot *snapshot = &engine->snapshot;
+    return snapshot->is_writing &&
+                   snapshot->bytes + count * change_bytes(engine) > snapshot->most_bytes
                ? ADMIT_AFTER_SNAPSHOT
                : ADMIT_AT_ONCE;
 }
@@ -67,7 +98,7 @@ Status fingerprint_begin_snapshot(Engine *base, uint64_t spare_bytes, Buffer *he
     snapshot->shard_count = 0;
     for (Shard *shard = NULL; (shard = fingerprint_next_shard(engine, shard));) {
         shard->unsaved = &snapshot->shards[snapshot->shard_count++];
-        *shard->unsaved = (ShardAtSnapshot){stripe_of(engine, shard->start), .live = shard};
+        *shard->unsaved = (ShardAtSnapshot){shard->start, .live = shard};
     }
     const uint64_t share = MAX(engine->memory_bytes >> EXTRA_MEMORY_SHIFT, LEAST_EXTRA_BYTES);
     snapshot->most_bytes = MIN(spare_bytes, share);
@@ -77,11 +108,36 @@ Status fingerprint_begin_snapshot(Engine *base, uint64_t spare_bytes, Buffer *he
     return STATUS_OK;
 }
 
-static bool undo_changes(Cuckoo *table, const Buffer *log) {
-    for (size_t end = log->size; end > 0; end -= CHANGE_BYTES) {
-        const char *change = log->data + end - CHANGE_BYTES;
-        const CuckooEntry entry =
-            cuckoo_entry(table, load_hash(change), load_u32(change + HASH_STORED_BYTES));
+static ShardAtSnapshot *shard_holding(const FingerprintEngine *engine, uint64_t high) {
+    const uint64_t wanted = high << engine->partition_bits >> engine->partition_bits;
+    ShardAtSnapshot *first = engine->snapshot.shards;
+    for (size_t count = engine->snapshot.shard_count; count > 1; count -= count / 2) {
+        first += first[count / 2].start <= wanted ? count / 2 : 0;
+    }
+    return first;
+}
+
+// Empties what was a stripe's log into those of its shards. Returns false when out of memory.
+static bool sort_changes(FingerprintEngine *engine, Buffer *log) {
+    const size_t size = change_bytes(engine);
+    bool is_whole = !log->failed;
+    for (size_t at = 0; is_whole && at < log->size; at += size) {
+        const char *change = log->data + at;
+        char *copy = extend_log(engine, &shard_holding(engine, load_u64(change))->undo_log, 0);
+        is_whole = copy != NULL;
+        if (is_whole) {
+            memcpy(copy, change, size);
+        }
+    }
+    free_log(engine, log);
+    return is_whole;
+}
+
+static bool undo_changes(Cuckoo *table, const Buffer *log, size_t size) {
+    for (size_t end = log->size; end > 0; end -= size) {
+        const char *change = log->data + end - size;
+        const Hash hash = {size > LOW_AT ? load_u64(change + LOW_AT) : 0, load_u64(change)};
+        const CuckooEntry entry = cuckoo_entry(table, hash, load_u32(change + TIME_AT));
         const CuckooProbe probe = cuckoo_probe(table, entry);
         CuckooSlot slot;
         if (!cuckoo_find(table, &probe, &slot)) {
@@ -98,15 +154,15 @@ static bool undo_changes(Cuckoo *table, const Buffer *log) {
 }
 
 static void let_go(FingerprintEngine *engine, ShardAtSnapshot *saved) {
-    engine->snapshot.bytes -=
-        saved->undo_log.capacity + (saved->kept.memory ? cuckoo_bytes(&saved->kept) : 0);
-    buffer_free(&saved->undo_log);
+    free_log(engine, &saved->undo_log);
+    engine->snapshot.bytes -= saved->kept.memory ? cuckoo_bytes(&saved->kept) : 0;
     cuckoo_release(&saved->kept, engine->allocator);
 }
 
-static Status write_as_it_was(ShardAtSnapshot *saved, Buffer *copy, BlockWriter *writer,
-                              Error *error) {
-    pthread_mutex_lock(&saved->stripe->mutex);
+static Status write_as_it_was(FingerprintEngine *engine, ShardAtSnapshot *saved, Buffer *copy,
+                              BlockWriter *writer, Error *error) {
+    Stripe *stripe = stripe_of(engine, saved->start);
+    pthread_mutex_lock(&stripe->mutex);
     Cuckoo table = saved->live ? saved->live->table : saved->kept;
     if (saved->live) {
         buffer_reset(copy);
@@ -114,11 +170,13 @@ static Status write_as_it_was(ShardAtSnapshot *saved, Buffer *copy, BlockWriter 
         table.memory = (uint8_t *)copy->data;
         detach(saved);
     }
-    pthread_mutex_unlock(&saved->stripe->mutex);
-    if (copy->failed || saved->undo_log.failed) {
+    Buffer changes = stripe->undo_log;
+    stripe->undo_log = (Buffer){0};
+    pthread_mutex_unlock(&stripe->mutex);
+    if (!sort_changes(engine, &changes) || copy->failed) {
         return error_no_memory(error);
     }
-    if (!undo_changes(&table, &saved->undo_log)) {
+    if (!undo_changes(&table, &saved->undo_log, change_bytes(engine))) {
         return error_set(error, STATUS_UNAVAILABLE, "a shard could not be copied; try again");
     }
     return shard_write(&table, writer, error);
@@ -129,9 +187,11 @@ static void stop_logging(FingerprintEngine *engine) {
     FingerprintSnapshot *snapshot = &engine->snapshot;
     for (size_t i = 0; snapshot->is_writing && i < snapshot->shard_count; i++) {
         ShardAtSnapshot *saved = &snapshot->shards[i];
-        pthread_mutex_lock(&saved->stripe->mutex);
+        Stripe *stripe = stripe_of(engine, saved->start);
+        pthread_mutex_lock(&stripe->mutex);
         detach(saved);
-        pthread_mutex_unlock(&saved->stripe->mutex);
+        free_log(engine, &stripe->undo_log);
+        pthread_mutex_unlock(&stripe->mutex);
         let_go(engine, saved);
     }
     snapshot->is_writing = false;
@@ -143,7 +203,7 @@ Status fingerprint_write_snapshot(Engine *base, BlockWriter *writer, Error *erro
     Status status = STATUS_OK;
     for (size_t i = 0; status == STATUS_OK && i < engine->snapshot.shard_count; i++) {
         ShardAtSnapshot *saved = &engine->snapshot.shards[i];
-        status = write_as_it_was(saved, &copy, writer, error);
+        status = write_as_it_was(engine, saved, &copy, writer, error);
         let_go(engine, saved);
     }
     buffer_free(&copy);

@@ -3,7 +3,9 @@
 
 #include "base/budget.h"
 #include "base/macros.h"
+#include "engines/fingerprint/fingerprint_engine.h"
 #include "engines/fingerprint/sizing.h"
+#include "engines/seen_set/internal.h"
 #include "engines/seen_set/partitions.h"
 #include "tests/rig/crawl.h"
 #include "tests/rig/hashes.h"
@@ -154,6 +156,48 @@ Test(fingerprint, its_size_does_not_depend_on_the_order_of_the_hashes) {
     }
     seen_set_destroy(forwards);
     seen_set_destroy(backwards);
+}
+
+Test(fingerprint, growing_ahead_takes_little_more_memory_and_never_less_than_a_replay) {
+    SeenSet *served = create(1, 64, &allocator);
+    SeenSet *replayed = create(1, 64, &allocator);
+    size_t times_ahead = 0;
+    for (uint64_t first = 0; first < 400000; first += 1000) {
+        crawl_run(served, OPERATION_ADD, first, 1000);
+        crawl_run(replayed, OPERATION_ADD, first, 1000);
+        fingerprint_grow_ahead((FingerprintEngine *)served->engine);
+        cr_assert_geq(bytes_of(served), bytes_of(replayed));
+        cr_assert_leq(bytes_of(served), bytes_of(replayed) + bytes_of(replayed) / 12);
+        times_ahead += bytes_of(served) > bytes_of(replayed);
+    }
+    cr_assert_gt(times_ahead, 200);
+    cr_assert_eq(crawl_run(served, OPERATION_CONTAINS, 0, 400000), 400000);
+    seen_set_destroy(served);
+    seen_set_destroy(replayed);
+}
+
+Test(fingerprint, a_snapshot_undoes_changes_in_each_of_a_stripes_shards_at_any_width) {
+    enum { SPLIT = 380000, BEFORE = 20000, FORGOTTEN = 1000 };
+    for (uint32_t bits = 64; bits <= 72; bits += 8) {
+        SeenSet *set = create(1, bits, &allocator);
+        count_seen_in_one_stripe(set, OPERATION_ADD, STRANGERS, STRANGERS + SPLIT);
+        cr_assert_gt(((FingerprintEngine *)set->engine)->shard_count, 1 << STRIPE_BITS);
+        crawl_run(set, OPERATION_ADD, 0, BEFORE);
+        cr_assert_eq(seen_set_begin_snapshot(set, UINT64_MAX, &error), STATUS_OK);
+        Hash hashes[FORGOTTEN];
+        uint8_t verdicts[FORGOTTEN];
+        make_hashes(0, FORGOTTEN, hashes);
+        cr_assert(seen_set_forget(set, hashes, FORGOTTEN, verdicts));
+        crawl_run(set, OPERATION_ADD, FORGOTTEN / 2, 2 * (uint64_t)BEFORE);
+        Blocks blocks = finish_snapshot(set);
+        cr_assert_eq(((FingerprintEngine *)set->engine)->snapshot.bytes, 0);
+        SeenSet *loaded = load(&blocks, seen_set_spec(set));
+        cr_assert(loaded && seen_set_stats(loaded).count == SPLIT + BEFORE, "%s", error.text);
+        cr_assert_eq(crawl_run(loaded, OPERATION_CONTAINS, 0, BEFORE), BEFORE);
+        seen_set_destroy(loaded);
+        seen_set_destroy(set);
+        buffer_free(&blocks.bytes);
+    }
 }
 
 // A journal that was written at the limit of memory must fit when a later release replays it.
