@@ -4,8 +4,12 @@
 //       Lost keys, false hits and bytes a key, and how those vary with size. Load changes none.
 //   fingerprint_bench growth [KEYS]
 //       The longest batch while it grows, and the extra memory that growth and a snapshot take.
+//   fingerprint_bench threads [KEYS]
+//       Two threads against one over a whole crawl, so that every shard's growth is counted.
 #include <inttypes.h>
 #include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -179,6 +183,56 @@ static void measure_growth(uint64_t keys) {
     seen_set_destroy(set);
 }
 
+// ---- Two threads
+
+typedef struct {
+    SeenSet *set;
+    _Atomic uint64_t next;
+    uint64_t end;
+    double elapsed_ns;
+} SharedCrawl;
+
+static void *add_until_end(void *context) {
+    SharedCrawl *crawl = context;
+    for (uint64_t first; (first = atomic_fetch_add(&crawl->next, BATCH)) < crawl->end;) {
+        crawl_run(crawl->set, OPERATION_ADD, first, BATCH);
+    }
+    return NULL;
+}
+
+// The two crawls take turns, since a machine's speed drifts.
+static void measure_threads(const char *name, EngineSpec spec, uint64_t keys) {
+    enum { TURN_KEYS = 2000000 };
+    Allocator allocator = system_allocator();
+    // A filter that overflows does so before the clock starts, as that batch must run alone.
+    const uint64_t start = spec.capacity;
+    SharedCrawl crawls[2] = {0};
+    for (size_t i = 0; i < 2; i++) {
+        crawls[i].set = crawl_create(spec, KERNEL_AUTO, &allocator);
+        REQUIRE(seen_set_switch_when_full(crawls[i].set, WHEN_FULL_GROW, 0), "out of memory");
+        crawl_run(crawls[i].set, OPERATION_ADD, 0, start);
+    }
+    for (uint64_t done = 0; done < keys; done += TURN_KEYS) {
+        for (size_t i = 0; i < 2; i++) {
+            SharedCrawl *crawl = &crawls[i];
+            crawl->next = start + done;
+            crawl->end = start + MIN(done + TURN_KEYS, keys);
+            const double began = now_ns();
+            pthread_t second = {0};
+            REQUIRE(i == 0 || pthread_create(&second, NULL, add_until_end, crawl) == 0,
+                    "no thread");
+            add_until_end(crawl);
+            REQUIRE(i == 0 || pthread_join(second, NULL) == 0, "no thread");
+            crawl->elapsed_ns += now_ns() - began;
+        }
+    }
+    printf("%-20s %4.0f ns a key on one thread, and %4.0f on two: %.2f times as fast\n", name,
+           crawls[0].elapsed_ns / (double)keys, crawls[1].elapsed_ns / (double)keys,
+           crawls[0].elapsed_ns / crawls[1].elapsed_ns);
+    seen_set_destroy(crawls[0].set);
+    seen_set_destroy(crawls[1].set);
+}
+
 int main(int count, char **words) {
     const uint64_t keys = count > 2 ? strtoull(words[2], NULL, 10) : 125000000;
     setlinebuf(stdout);
@@ -189,6 +243,14 @@ int main(int count, char **words) {
         measure_growth(keys);
         return 0;
     }
-    fputs("usage: fingerprint_bench sizes|growth [KEYS]\n", stderr);
+    if (count > 1 && keys > 0 && strcmp(words[1], "threads") == 0) {
+        measure_threads("grown", (EngineSpec){ENGINE_FINGERPRINT, .capacity = SMALL_START}, keys);
+        measure_threads("grown, with times",
+                        (EngineSpec){ENGINE_FINGERPRINT, SMALL_START, .keep_times = true}, keys);
+        measure_threads("sharded, set to grow",
+                        (EngineSpec){ENGINE_SHARDED, .capacity = keys / 10 + 1}, keys);
+        return 0;
+    }
+    fputs("usage: fingerprint_bench sizes|growth|threads [KEYS]\n", stderr);
     return 2;
 }

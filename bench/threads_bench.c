@@ -58,7 +58,11 @@ static const Subject SUBJECTS[] = {
      {ENGINE_ROTATING, .capacity = CAPACITY, .window_seconds = 86400},
      .first_keys = OLD_KEYS},
     {"fingerprint", {ENGINE_FINGERPRINT, .capacity = CAPACITY}, .first_keys = OLD_KEYS},
-    {"grown", {ENGINE_SHARDED, .capacity = 8000000}, WHEN_FULL_GROW, 14000000},
+    {"times",
+     {ENGINE_FINGERPRINT, .capacity = CAPACITY, .keep_times = true},
+     .first_keys = OLD_KEYS},
+    // With a table so large that a snapshot can keep the shards that grow in one round.
+    {"grown", {ENGINE_SHARDED, .capacity = 8000000}, WHEN_FULL_GROW, 30000000},
 };
 
 typedef struct {

@@ -161,16 +161,16 @@ Test(fingerprint, its_size_does_not_depend_on_the_order_of_the_hashes) {
 Test(fingerprint, growing_ahead_takes_little_more_memory_and_never_less_than_a_replay) {
     SeenSet *served = create(1, 64, &allocator);
     SeenSet *replayed = create(1, 64, &allocator);
-    size_t times_ahead = 0;
+    double mean_extra = 0;
     for (uint64_t first = 0; first < 400000; first += 1000) {
         crawl_run(served, OPERATION_ADD, first, 1000);
         crawl_run(replayed, OPERATION_ADD, first, 1000);
         fingerprint_grow_ahead((FingerprintEngine *)served->engine);
         cr_assert_geq(bytes_of(served), bytes_of(replayed));
-        cr_assert_leq(bytes_of(served), bytes_of(replayed) + bytes_of(replayed) / 12);
-        times_ahead += bytes_of(served) > bytes_of(replayed);
+        mean_extra += ((double)bytes_of(served) / (double)bytes_of(replayed) - 1) / 400;
     }
-    cr_assert_gt(times_ahead, 200);
+    // None of the 32 shards grows before it is within a 32nd of its limit.
+    cr_assert(mean_extra > 0 && mean_extra <= 1.0 / 32, "%f", mean_extra);
     cr_assert_eq(crawl_run(served, OPERATION_CONTAINS, 0, 400000), 400000);
     seen_set_destroy(served);
     seen_set_destroy(replayed);
