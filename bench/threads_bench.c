@@ -22,7 +22,7 @@
 enum {
     // One thread and two take short turns, since a machine's speed drifts. A round's keys fit in
     // what a snapshot may hold back, and all rounds together in a layer.
-    ROUNDS = 35,
+    ROUNDS = 36,
     TURNS_IN_ROUND = 4,
     TURN_KEYS = 50000,
     PIECE_KEYS = 1000,
@@ -78,12 +78,12 @@ typedef struct {
 // Threads take pieces as they go, so that neither sits idle if its processor is the faster.
 typedef struct {
     const Workload *workload;
-    _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t taken;
+    _Atomic uint64_t taken;
     atomic_int threads_started;
     int thread_count;
     _Atomic double start_ns;
     _Atomic double end_ns;
-    atomic_bool was_preempted;
+    atomic_bool was_interrupted; // By another process, or by a snapshot that could hold no more.
 } Turn;
 
 static void make_piece(const Workload *workload, uint64_t first, Hash *hashes) {
@@ -116,11 +116,12 @@ static void touch_lines(uint64_t *lines, const Hash *hashes, size_t count) {
     }
 }
 
-// All that the server asks of the set for one Add.
-static void add_batch(SeenSet *set, const Hash *hashes, size_t count) {
+// All that the server asks of the set for one Add. Returns false if it would have to wait.
+static bool add_batch(SeenSet *set, const Hash *hashes, size_t count) {
     uint8_t verdicts[PIECE_KEYS];
     if (seen_set_admit(set, count) > ADMIT_SLOWLY) {
-        errx(1, "a batch would have to wait, or run alone");
+        seen_set_dismiss(set, count);
+        return false;
     }
     seen_set_mark(set, OPERATION_ADD, hashes, count, verdicts);
     uint32_t duplicates = 0;
@@ -132,6 +133,7 @@ static void add_batch(SeenSet *set, const Hash *hashes, size_t count) {
         errx(1, "the set is full");
     }
     seen_set_dismiss(set, count);
+    return true;
 }
 
 static void add_pieces(Turn *turn) {
@@ -141,10 +143,10 @@ static void add_pieces(Turn *turn) {
         make_piece(workload, workload->next_key + at, hashes);
         for (size_t done = 0; done < PIECE_KEYS; done += workload->batch) {
             const size_t count = MIN(workload->batch, PIECE_KEYS - done);
-            if (workload->set) {
-                add_batch(workload->set, hashes + done, count);
-            } else {
+            if (!workload->set) {
                 touch_lines(workload->lines, hashes + done, count);
+            } else if (!add_batch(workload->set, hashes + done, count)) {
+                turn->was_interrupted = true;
             }
         }
     }
@@ -169,7 +171,7 @@ static void *run_thread(void *argument) {
     add_pieces(turn);
     turn->end_ns = now_ns();
     if (is_late || preemptions() != before) {
-        turn->was_preempted = true;
+        turn->was_interrupted = true;
     }
     return NULL;
 }
@@ -186,7 +188,7 @@ static void add_and_forget(SeenSet *set, uint64_t first, uint64_t count, uint64_
     }
 }
 
-// Elapsed nanoseconds for each key, of the turns that no other process interrupted.
+// Elapsed nanoseconds for each key, of the turns that were not interrupted.
 typedef struct {
     double ns[ROUNDS * TURNS_IN_ROUND];
     size_t count;
@@ -203,14 +205,14 @@ static void time_turn(Workload *workload, int thread_count, Samples *samples) {
     if (thread_count == 2) {
         pthread_join(thread, NULL);
     }
-    if (!turn.was_preempted) {
+    if (!turn.was_interrupted) {
         samples->ns[samples->count++] = (turn.end_ns - turn.start_ns) / TURN_KEYS;
     }
     workload->next_key += TURN_KEYS;
 }
 
 // `samples` are those of one thread and of two.
-static void time_round(Workload *workload, Samples samples[2]) {
+static void time_round(Workload *workload, size_t round, Samples samples[2]) {
     Error error;
     if (workload->state == FORGOTTEN) {
         add_and_forget(workload->set, workload->next_key, (uint64_t)TURNS_IN_ROUND * TURN_KEYS,
@@ -219,9 +221,10 @@ static void time_round(Workload *workload, Samples samples[2]) {
                seen_set_begin_snapshot(workload->set, UINT64_MAX, &error) != STATUS_OK) {
         errx(1, "%s", error.text);
     }
-    static const int thread_counts[TURNS_IN_ROUND] = {1, 2, 2, 1};
+    // A snapshot holds more at each turn, so both sides take every place in the round.
     for (size_t i = 0; i < TURNS_IN_ROUND; i++) {
-        time_turn(workload, thread_counts[i], &samples[thread_counts[i] - 1]);
+        const size_t side = (round + i) % 2;
+        time_turn(workload, (int)side + 1, &samples[side]);
     }
     if (workload->state == SNAPSHOT) {
         seen_set_end_snapshot(workload->set);
@@ -258,8 +261,8 @@ static void measure(const char *name, Workload *workload, Workload *floor) {
     Samples own[2] = {0};
     Samples floors[2] = {0};
     for (size_t round = 0; round < ROUNDS; round++) {
-        time_round(workload, own);
-        time_round(floor, floors);
+        time_round(workload, round, own);
+        time_round(floor, round, floors);
     }
     printf("%-22s %10.1f %11.1f %6.2f %9.1f %12.2f %10zu%%\n", name, median(&own[0]),
            median(&own[1]), median(&own[0]) / median(&own[1]), median(&floors[0]),

@@ -119,6 +119,13 @@ static void add_if_it_fits(Layers *layers, Run *run) {
     }
 }
 
+static void refuse_rest(Run *run) {
+    for (; run->count > 0; run->count--) {
+        uint8_t *found = &run->found[*run->order++];
+        *found = *found == FOUND_ABSENT ? FOUND_NO_ROOM : *found;
+    }
+}
+
 // Holds the lock alone, and fills each layer exactly. The journal has one hash for each insertion,
 // so its replay, in any order, then needs no layer that the engine did not have.
 static void add_and_grow(Layers *layers, Run *run) {
@@ -133,17 +140,11 @@ static void add_and_grow(Layers *layers, Run *run) {
         }
         const Growth growth = open < layers->count ? GROWTH_DONE : layers->policy->grow(layers);
         if (growth == GROWTH_NO_MEMORY) {
-            break;
-        }
-        if (growth == GROWTH_OVERFILL) {
+            refuse_rest(run);
+        } else if (growth == GROWTH_OVERFILL) {
             write_layer(layers, open - 1, run, run->count);
         } else {
             write_layer(layers, open, run, MIN(run->count, room_in(layers, layers->arrays[open])));
-        }
-    }
-    for (size_t i = 0; i < run->count; i++) {
-        if (run->found[run->order[i]] == FOUND_ABSENT) {
-            run->found[run->order[i]] = FOUND_NO_ROOM;
         }
     }
 }
