@@ -17,7 +17,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -104,6 +104,10 @@ def client_and_server(checkout: Path, binary: Path) -> Iterator[Measure]:
         yield measure
 
 
+def medians_of(runs: Sequence[list[float]]) -> list[float]:
+    return [statistics.median(figures) for figures in zip(*runs)]
+
+
 def report_callers(calls: int, runs: int, against: Path | None) -> None:
     builds = [(ROOT, servers.BINARY)]
     if against:
@@ -116,7 +120,7 @@ def report_callers(calls: int, runs: int, against: Path | None) -> None:
         for kind, (callers, urls) in itertools.product(("Client", "AsyncClient"), SHAPES):
             each = max(calls // callers, 1)
             rounds = [[side(kind, callers, urls, each) for side in sides] for _ in range(runs)]
-            ours, *others = (map(statistics.median, zip(*side)) for side in zip(*rounds))
+            ours, *others = (medians_of(side) for side in zip(*rounds))
             cells = [f"{figure:,.{int(figure < 100)}f}" for figure in ours]
             for other in others:
                 cells = [f"{cell} ({figure:,.0f})" for cell, figure in zip(cells, other)]

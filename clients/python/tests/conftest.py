@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import os
 import runpy
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,12 @@ def _environment(monkeypatch):
     for name in list(os.environ):
         if name.startswith("ALREADYSEEN_") and not name.startswith("ALREADYSEEN_TEST_"):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def fresh_workers(monkeypatch):
+    """Each Scrapy worker starts and ends an interpreter of its own, with its own hash seed."""
+    monkeypatch.setattr("crawling.Worker.launch", subprocess.Popen)
 
 
 class Awaited:

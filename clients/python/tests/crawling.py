@@ -8,10 +8,12 @@ import sys
 import tempfile
 import threading
 from collections import Counter
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from forking import Fork
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = {
@@ -99,25 +101,26 @@ def base_settings(server):
 class Worker:
     """One Scrapy process, which is killed if the test leaves it running."""
 
+    launch = Fork
+
     def __init__(self, server, start_url, **settings):
         settings = base_settings(server) | settings
-        descriptor, self._log_path = tempfile.mkstemp(dir=server.data_dir.parent)
+        folder = server.data_dir.parent
         command = [sys.executable, HERE / "worker.py", start_url, json.dumps(settings)]
-        self.process = subprocess.Popen(
-            command,
-            env=ENVIRONMENT,
-            cwd=server.data_dir.parent,
-            stdout=subprocess.PIPE,
-            stderr=descriptor,
-        )
-        os.close(descriptor)
+        new_file = partial(tempfile.NamedTemporaryFile, dir=folder, delete=False)
+        with new_file() as output, new_file() as log:
+            self._output, self._log = Path(output.name), Path(log.name)
+            self.process = self.launch(
+                command, env=ENVIRONMENT, cwd=folder, stdout=output, stderr=log
+            )
 
     @property
     def log(self):
-        return Path(self._log_path).read_text()
+        return self._log.read_text()
 
     def finish(self, reason="finished", errors=0):
-        self.stats = json.loads(self.process.communicate(timeout=300)[0] or "{}")
+        self.process.wait(300)
+        self.stats = json.loads(self._output.read_text() or "{}")
         assert self.stats.get("finish_reason") == reason, self.log
         assert errors is None or self.log.count(" ERROR: ") == errors, self.log
         return self
@@ -131,7 +134,6 @@ class Worker:
 
     def __exit__(self, *exception):
         self.kill()
-        self.process.stdout.close()
 
 
 def crawl(server, site, reason="finished", errors=0, **settings):

@@ -41,6 +41,7 @@ def git_url_of(project):
 
 
 @pytest.mark.parametrize("source", [wheel_from, git_url_of])
+@pytest.mark.usefixtures("fresh_workers")
 def test_an_install_works_outside_the_checkout(server, tmp_path, monkeypatch, source):
     project, installed = copy_project(tmp_path / "project"), tmp_path / "installed"
     subprocess.run([*PIP, "install", *OFFLINE, "--target", installed, source(project)], check=True)

@@ -105,6 +105,13 @@ def test_only_what_will_be_fetched_is_asked_about_and_in_batches(server, reactor
     assert worker.stats["dropped"] == 180
 
 
+def test_the_middleware_wakes_the_engine_after_each_batch(server):
+    pages = {"/start": ["/0"], **{f"/{n}": [f"/{n + 1}"] for n in range(20)}}
+    with Site(pages) as site:
+        crawl(server, site, SPIDER="Unprompted", CLOSESPIDER_TIMEOUT=60, **BATCHED)
+    assert site.fetches == once(*(f"/{n}" for n in range(21)))
+
+
 def test_the_reactor_runs_while_the_middleware_waits(server):
     def hold_the_reply():
         wait_until(lambda: worker.log.count("Crawled 1 pages") >= 3)

@@ -3,6 +3,7 @@
 import shutil
 import threading
 
+import pytest
 from crawling import STOCK, Site, Worker, both_ways, crawl, once
 from killing import crawl_with_kills
 from lossy_proxy import LossyProxy
@@ -93,6 +94,7 @@ def test_an_outage_with_no_jobdir_loses_nothing(serve):
     assert site.fetches == once("/start", *LINKS, *(f"{link}/child" for link in LINKS))
 
 
+@pytest.mark.usefixtures("fresh_workers")
 def test_a_clean_stop_resumes_from_scrapys_queue_and_a_later_kill_from_the_journal(
     server, tmp_path
 ):

@@ -104,6 +104,19 @@ class Patient(Follower):
             raise scrapy.exceptions.DontCloseSpider
 
 
+class Unprompted(Follower):
+    """Goes without the heartbeat that rouses a stalled engine every five seconds."""
+
+    @classmethod
+    def from_crawler(cls, crawler, **arguments):
+        spider = super().from_crawler(crawler, **arguments)
+        crawler.signals.connect(spider.stop_heartbeat, scrapy.signals.spider_opened)
+        return spider
+
+    def stop_heartbeat(self):
+        slot_of(self.crawler.engine).heartbeat.start = lambda interval: None
+
+
 class Mapper(SitemapSpider):
     name = "mapper"
 

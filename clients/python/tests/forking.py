@@ -1,0 +1,44 @@
+"""Runs a script as a fork of a process that has imported Scrapy, which saves a second each time."""
+
+import multiprocessing
+import multiprocessing.forkserver
+import os
+import runpy
+import subprocess
+import sys
+from unittest import mock
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["forking", "scrapy_modules"])
+
+
+def _run(arguments, cwd, stdout, stderr):
+    assert "scrapy_modules" in sys.modules, "the fork server hides a failed import"
+    os.chdir(cwd)
+    for descriptor, path in enumerate([stdout, stderr], 1):
+        os.dup2(os.open(path, os.O_WRONLY), descriptor)
+    sys.argv = arguments
+    runpy.run_path(arguments[0], run_name="__main__")
+
+
+class Fork:
+    """As much of Popen as the tests use. Every fork has the environment of the first."""
+
+    def __init__(self, command, env, cwd, stdout, stderr):
+        with mock.patch.dict(os.environ, env, clear=True):
+            multiprocessing.forkserver.ensure_running()
+        self._command = [str(word) for word in command]
+        arguments = (self._command[1:], cwd, stdout.name, stderr.name)
+        self._process = _CONTEXT.Process(target=_run, args=arguments)
+        self._process.start()
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        if self.poll() is None:
+            raise subprocess.TimeoutExpired(self._command, timeout)
+
+    def kill(self):
+        self._process.kill()
