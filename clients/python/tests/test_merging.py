@@ -346,6 +346,30 @@ def test_an_interrupt_costs_other_threads_nothing(start, gate, when):
     assert callers.client.add([C]) == [NEW]
 
 
+INTERRUPTED = """
+import random, signal, sys, alreadyseen
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+rng = random.Random(3)
+# All are kept: an interrupt can leave a channel locked, and its finalizer would block other threads.
+clients = [alreadyseen.Client(sys.argv[1]) for _ in range(200)]
+for number, client in enumerate(clients):
+    with client:
+        client.add(["b:1"])
+        try:
+            signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-5, 1e-3))
+            while signal.getitimer(signal.ITIMER_REAL)[0]:
+                client.add(["b:1"])
+        except KeyboardInterrupt:
+            pass
+        assert client.new([f"a:{number}"] * 2) == [f"a:{number}"]
+"""
+
+
+def test_an_interrupt_at_any_moment_leaves_the_client_working(server):
+    command = ["timeout", "60", sys.executable, "-c", INTERRUPTED, server.address]
+    subprocess.run(command, env=ENVIRONMENT, check=True)
+
+
 @only_tasks
 def test_a_caller_that_is_cancelled_while_it_waits_is_not_sent(server, start, gate):
     callers = start()

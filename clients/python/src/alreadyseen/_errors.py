@@ -34,7 +34,7 @@ class Unavailable(Error):
 
 
 class CannotStream(Exception):
-    """grpcio has changed inside, or no thread can be started. The batch goes by Add instead."""
+    """Nothing was sent, as when grpcio has changed inside. The batch goes by Add instead."""
 
 
 def translate(failure: grpc.RpcError, address: str) -> Error:

@@ -219,9 +219,9 @@ class MergeQueue:
     def report_trouble(self) -> None:
         """Until the batch under way is finished, no other caller waits for its resends."""
         self._is_in_trouble = True
-        parts, self.waiting = self.waiting, []
-        for part in parts:
+        for part in self.waiting:
             part.wake()
+        self.waiting = []
 
     def finish(self, parts: Sequence[Part] = ()) -> None:
         self._is_in_trouble = False

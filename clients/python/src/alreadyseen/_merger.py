@@ -19,7 +19,8 @@ class _ThreadPart(Part):
         self.woken.acquire()
 
     def wake(self) -> None:
-        self.woken.release()
+        if self.woken.locked():
+            self.woken.release()
 
 
 def _is_interruptible(part: Part) -> bool:
@@ -41,51 +42,62 @@ class Merger:
         self._sender: Part | None = None  # The part whose caller sends next, or is sending.
 
     def add(self, inputs: Inputs) -> Verdicts:
-        channel, queue = self._channel, self._queue
         part = _ThreadPart(inputs)
-        others: list[Part] = []
         try:
-            if self._join(part):
-                part.woken.acquire()
-            if self._sender is part:
-                if queue.waiting and not _is_interruptible(part):
-                    with self._lock:
-                        others = sorted(queue.take(part), key=_is_interruptible)
-                if not others:
-                    return channel.run(part.go_alone(channel.connection, self._report_trouble))
-                merged = MergedBatch(channel.connection, [part, *others])
-                channel.run(merged.send(self._report_trouble))
-        finally:
-            if self._sender is part or not part.merged:
-                self._leave(part, others)
-        if part.merged and (verdicts := part.merged.share(part)):
-            return verdicts
-        return channel.run(part.go_alone(channel.connection))
+            verdicts = self._take_part(part)
+            self._leave(part)
+        except BaseException:
+            self._leave(part)  # Perhaps again: an interrupt can come at any point of the above.
+            raise
+        if part.merged:
+            verdicts = part.merged.share(part)
+        return verdicts or self._channel.run(part.go_alone(self._channel.connection))
 
-    def _join(self, part: Part) -> bool:
-        """Whether the caller has to wait."""
+    def _take_part(self, part: _ThreadPart) -> Verdicts | None:
+        """Waits for the part's turn. Returns verdicts if it was on the stream by itself."""
+        channel, queue = self._channel, self._queue
         with self._lock:
-            if not self._queue.accepts(part.inputs):
-                return False
-            if not self._sender:
+            if not queue.accepts(part.inputs):
+                return None
+            if must_wait := self._sender is not None:
+                queue.waiting.append(part)
+            else:
                 self._sender = part
+        if must_wait:
+            part.woken.acquire()
+            if part.merged or not self._become_sender(part):
+                return None
+        if part.merged:
+            channel.run(part.merged.send(self._report_trouble))
+            return None
+        return channel.run(part.go_alone(channel.connection, self._report_trouble))
+
+    def _become_sender(self, part: Part) -> bool:
+        """False if the part was woken to go by itself. Otherwise it takes the next batch."""
+        with self._lock:
+            if self._sender is not part:
                 return False
-            self._queue.waiting.append(part)
+            self._queue.waiting.remove(part)
+            if not _is_interruptible(part) and (others := self._queue.take(part)):
+                others.sort(key=_is_interruptible)
+                part.merged = MergedBatch(self._channel.connection, [part, *others])
             return True
 
     def _report_trouble(self) -> None:
         with self._lock:
             self._queue.report_trouble()
 
-    def _leave(self, part: Part, others: list[Part]) -> None:
+    def _leave(self, part: Part) -> None:
+        """If it is interrupted, calling it again completes it."""
+        if part.merged and self._sender is not part:
+            return
         with self._lock:
             waiting = self._queue.waiting
-            if self._sender is part:
-                self._queue.finish(others)
-                self._sender = None
-                if waiting:
-                    self._sender = min(waiting[:2], key=_is_interruptible)
-                    waiting.remove(self._sender)
-                    self._sender.wake()
-            elif part in waiting:
+            if part in waiting:
                 waiting.remove(part)
+            if self._sender is part:
+                self._queue.finish(part.merged.parts if part.merged else ())
+                successor = min(waiting[:2], key=_is_interruptible) if waiting else None
+                if successor:
+                    successor.wake()
+                self._sender = successor

@@ -45,27 +45,27 @@ class Stream:
         self._deadline = math.inf
         self._last_used = 0.0
         self._is_late = False
+        # Any exception from grpcio ends the use of streams. One from a signal can leave grpcio's
+        # lock with the main thread, and then the watchdog could not end a wait.
+        self._is_unusable = False
         _streams.add(self)
 
     def send(self, step: Call) -> object:
+        if self._is_unusable:
+            raise CannotStream
         with self._lock:
-            if self._address != step.address or self._is_late:
-                self._open(step.address)
             try:
-                operations = (
-                    cygrpc.SendMessageOperation(step.request.SerializeToString(), 0),
-                    cygrpc.ReceiveMessageOperation(0),
-                )
-                self._deadline = time.monotonic() + step.timeout
-                event = self._call.operate(operations, _REPLY) and self._wait_for(_REPLY)
-                if event and (reply := event.batch_operations[1].message()) is not None:
-                    self._deadline, self._last_used = math.inf, time.monotonic()
+                if self._address != step.address or self._is_late:
+                    self._open(step.address)
+                if (reply := self._exchange(step)) is not None:
                     return pb.Verdicts.FromString(reply)
                 self._wait_for(_STATUS)
-                raise self._failure(step.address)
+                self._free()
             except BaseException:
+                self._is_unusable = True
                 self._cancel()
                 raise
+            raise self._failure(step.address)
 
     def close(self) -> None:
         """Ends the call, unless a batch is under way. The next batch opens another."""
@@ -75,12 +75,25 @@ class Stream:
             self._deadline = time.monotonic() + SHORTEST_TIMEOUT
             if self._call and self._call.operate((cygrpc.SendCloseFromClientOperation(0),), None):
                 self._wait_for(_STATUS)
+            self._free()
         finally:
             self._cancel()
             self._lock.release()
 
+    def _exchange(self, step: Call) -> bytes | None:
+        receive = cygrpc.ReceiveMessageOperation(0)
+        operations = (cygrpc.SendMessageOperation(step.request.SerializeToString(), 0), receive)
+        self._deadline = time.monotonic() + step.timeout
+        reply: bytes | None = None
+        if self._call.operate(operations, _REPLY):
+            self._wait_for(_REPLY)
+            reply = receive.message()
+        if reply is not None:
+            self._deadline, self._last_used = math.inf, time.monotonic()
+        return reply
+
     def _open(self, address: Address) -> None:
-        self._cancel()
+        self._free()
         metadata = self._connection._metadata
         try:
             start = [
@@ -95,18 +108,17 @@ class Stream:
             self._last_used = time.monotonic()
             threading.Thread(target=self._watch, args=(call,), daemon=True).start()
         except (AttributeError, TypeError, RuntimeError) as error:
-            self._cancel()
+            self._free()
             raise CannotStream from error
         self._address = address
 
-    def _wait_for(self, tag: str) -> Any:
+    def _wait_for(self, tag: str) -> None:
         while not (tag is _STATUS and self._status):
             event = self._call.next_event()
             if event.tag is _STATUS:
                 self._status = event.batch_operations[0]
             elif event.tag is tag:
-                return event
-        return None
+                return
 
     def _failure(self, address: Address) -> Error:
         status = _STATUS_NAMES.get(self._status.code(), "UNKNOWN")
@@ -114,15 +126,19 @@ class Stream:
             return stream_ended(address.name)
         return from_status(status, self._status.details(), address.name)
 
-    def _cancel(self) -> None:
+    def _cancel(self) -> Any:
+        """After an interrupt nothing more is safe: it may have lost one of the call's events."""
         call, self._call, self._address, self._deadline = self._call, None, None, math.inf
         if call:
             call.cancel(cygrpc.StatusCode.cancelled, "CANCELLED")
-            # gRPC frees a call with its last event, or when a signal breaks off the wait for one.
-            # Only a call that still has an event to give accepts an empty batch of operations.
-            while call.operate((), None):
-                call.next_event()
-                call.next_event()
+        return call
+
+    def _free(self) -> None:
+        """gRPC frees a call with its last event. Until then the call accepts an empty batch."""
+        call = self._cancel()
+        while call and call.operate((), None):
+            call.next_event()
+            call.next_event()
 
     def _watch(self, call: Any) -> None:
         # No deadline is set nearer than this, so none passes during a sleep.
