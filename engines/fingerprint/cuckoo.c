@@ -197,7 +197,7 @@ ALWAYS_INLINE void read_shaped(Cuckoo from, uint32_t start, Chunk *chunk) {
         for (uint32_t index = 0; index < from.slots; index++) {
             chunk->entries[count + index] = read_slot(&from, (CuckooSlot){bucket, index}, first);
         }
-        count += *cuckoo_line(&from, bucket);
+        count += MIN(*cuckoo_line(&from, bucket), from.slots);
     }
     chunk->count = count;
 }

@@ -188,7 +188,7 @@ static inline CuckooProbe cuckoo_probe(const Cuckoo *table, CuckooEntry entry) {
 // every processor has it, though those that lack it just ignore it.
 ALWAYS_INLINE void prefetch_to_write(const void *address) {
 #if defined(__x86_64__)
-    __asm__("prefetchw %a0" : : "p"(address));
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
 #else
     __builtin_prefetch(address, 1);
 #endif

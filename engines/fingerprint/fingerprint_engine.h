@@ -53,6 +53,7 @@ typedef struct {
     atomic_bool is_writing;
 } FingerprintSnapshot;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps written fields apart.
 typedef struct {
     Engine base;
     EngineSpec spec;

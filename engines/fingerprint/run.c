@@ -222,9 +222,12 @@ void fingerprint_perform(FingerprintEngine *engine, Run run, size_t count) {
     Located ring[PREFETCH_AHEAD];
     uint16_t postponed[RUN_MAX];
     size_t postponed_count = 0;
-    for (Window window = {0}; window.visited < count; window.visited++) {
+    for (Window window = {0};; window.visited++) {
         if (window.located <= window.visited + PREFETCH_AHEAD - PREFETCH_BURST) {
             look_ahead(engine, &run, &schedule, &window, ring);
+        }
+        if (window.visited == window.located) {
+            break;
         }
         Located *located = &ring[window.visited % PREFETCH_AHEAD];
         if (!visit(engine, &run, located, postponed_count, false)) {
