@@ -157,14 +157,16 @@ def side_by_side(server, pages, stock=STOCK, ours=None, start="/start", **settin
 
 def run_python(folder, *arguments, check=True):
     """Runs a module in the project that `write_project` made."""
-    done = subprocess.run(
-        [sys.executable, "-m", *map(str, arguments)],
-        env={**ENVIRONMENT, "SCRAPY_SETTINGS_MODULE": "settings"},
-        cwd=folder,
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
+    command = [sys.executable, "-m", *arguments]
+    environment = {**ENVIRONMENT, "SCRAPY_SETTINGS_MODULE": "settings"}
+    new_file = partial(tempfile.NamedTemporaryFile, "w+")
+    with new_file() as output, new_file() as log:
+        process = Fork(command, env=environment, cwd=folder, stdout=output, stderr=log)
+        try:
+            process.wait(300)
+        finally:
+            process.kill()
+        done = subprocess.CompletedProcess(command, process.poll(), output.read(), log.read())
     assert not check or done.returncode == 0, done.stderr
     return done
 

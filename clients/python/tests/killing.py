@@ -31,6 +31,8 @@ def crawl_with_kills(server, size, kills, seed, **settings):
     """Asserts that no page is lost, and returns how many fetches were repeats."""
     chance = random.Random(seed)
     pages = tree(size)
+    # More than any page yields. Scrapy's default of 100 doubles the time of a crawl.
+    settings = {"CONCURRENT_ITEMS": 8, **settings}
     # Kills fall in the first four fifths, so that the crawl cannot end before the last of them.
     marks = sorted(chance.sample(range(len(pages) * 4 // 5), kills))
     with Site(pages) as site:

@@ -44,7 +44,8 @@ def git_url_of(project):
 @pytest.mark.usefixtures("fresh_workers")
 def test_an_install_works_outside_the_checkout(server, tmp_path, monkeypatch, source):
     project, installed = copy_project(tmp_path / "project"), tmp_path / "installed"
-    subprocess.run([*PIP, "install", *OFFLINE, "--target", installed, source(project)], check=True)
+    install = [*PIP, "install", *OFFLINE, "--no-compile", "--target", installed]
+    subprocess.run([*install, source(project)], check=True)
     shutil.rmtree(project)
     output = subprocess.check_output(
         [sys.executable, "-c", PROGRAM, server.address],

@@ -101,11 +101,14 @@ def test_a_clean_stop_resumes_from_scrapys_queue_and_a_later_kill_from_the_journ
     with Site({"/start": LINKS}) as site:
         crawl(server, site, "closespider_pagecount", JOBDIR="job", **STOP_EARLY)
         site.pages["/start"] = []
+        before_the_kill = len(site.log)
         worker = kill_at(server, site, "/10", JOBDIR="job", CONCURRENT_REQUESTS=1)
         assert "Resuming crawl" in worker.log and "Took up" not in worker.log
+        # Which links the first run fetches depends on how Scrapy slices its time.
+        of_other_runs = {*LINKS} - {*site.log[before_the_kill:]} | {*site.log[1:before_the_kill]}
         crawl(server, site, JOBDIR="job")
     assert site.fetches.keys() == {"/start", *LINKS}
-    assert site.fetches[LINKS[-1]] == site.fetches[LINKS[0]] == 1
+    assert {site.fetches[link] for link in of_other_runs} == {1}
     assert (tmp_path / "job/alreadyseen/queue.sqlite").stat().st_size <= 16384
 
 
