@@ -215,24 +215,28 @@ ALWAYS_INLINE uint32_t append_shaped(Cuckoo to, Chunk *chunk) {
     return (uint32_t)(count - left);
 }
 
-// Lets the compiler make a loop for the usual table, which has no side array.
-static inline Cuckoo known_to_be_plain(Cuckoo table) {
-    table.keeps_times = false;
+// Lets the compiler make a loop for each of the usual tables, which have no extra bits.
+static inline Cuckoo known_to_be_narrow(Cuckoo table, bool keeps_times) {
+    table.keeps_times = keeps_times;
     table.extra_bits = 0;
+    table.side_bytes = keeps_times ? sizeof(uint32_t) : 0;
     return table;
 }
 
 __attribute__((noinline)) static void read_chunk(const Cuckoo *from, uint32_t start, Chunk *chunk) {
-    if (from->side_bytes > 0) {
+    if (from->extra_bits > 0) {
         read_shaped(*from, start, chunk);
+    } else if (from->keeps_times) {
+        read_shaped(known_to_be_narrow(*from, true), start, chunk);
     } else {
-        read_shaped(known_to_be_plain(*from), start, chunk);
+        read_shaped(known_to_be_narrow(*from, false), start, chunk);
     }
 }
 
 static bool write_chunk(Cuckoo *to, Chunk *chunk) {
-    to->count += to->side_bytes > 0 ? append_shaped(*to, chunk)
-                                    : append_shaped(known_to_be_plain(*to), chunk);
+    to->count += to->extra_bits > 0 ? append_shaped(*to, chunk)
+                 : to->keeps_times  ? append_shaped(known_to_be_narrow(*to, true), chunk)
+                                    : append_shaped(known_to_be_narrow(*to, false), chunk);
     for (size_t i = 0; i < chunk->count; i++) {
         // The codes of a table that splits are a bit longer.
         chunk->entries[i].code &= to->code_mask;

@@ -199,8 +199,10 @@ ALWAYS_INLINE void cuckoo_prefetch(const Cuckoo *table, const CuckooProbe *probe
     for (size_t i = 0; i < 2; i++) {
         __builtin_prefetch(cuckoo_line(table, probe->buckets[i]), 1);
         if (table->side_bytes > 0) {
-            __builtin_prefetch(
-                cuckoo_side(table, (CuckooSlot){probe->buckets[i], table->slots / 2U}), 1);
+            // A bucket's part of the side array often lies across two lines.
+            const uint8_t *side = cuckoo_side(table, (CuckooSlot){probe->buckets[i], 0});
+            __builtin_prefetch(side, 1);
+            __builtin_prefetch(side + (size_t)table->slots * table->side_bytes - 1, 1);
         }
     }
 }
