@@ -103,7 +103,7 @@ def main() -> None:
     count, few = options.millions * MILLION, options.other_millions * MILLION
 
     subprocess.run([BINARY.parent / "fingerprint_bench", "growth"], check=True)
-    subprocess.run([BINARY.parent / "fingerprint_bench", "threads", str(count)], check=True)
+    subprocess.run([BINARY.parent / "fingerprint_bench", "threads", str(count // 3)], check=True)
     first = [workload.as_uris(batch) for batch in workload.batches(total=min(count, TOTAL // 4))]
     against_sharded(first, count)
     banner = subprocess.check_output([REDIS_SERVER, "--version"], text=True).split()[2]
