@@ -131,6 +131,10 @@ static Status front_record_declarations(Registry *base, const DeclarationId *ids
 static Status front_close(Registry *base, Error *error) {
     (void)error;
     FrontEnd *front = (FrontEnd *)base;
+    if (front->router) {
+        // The poller may be waiting for a node that has gone. Whatever it leaves, another takes up.
+        front->router->network.is_closing = true;
+    }
     ticker_stop(&front->catalog_poller);
     router_destroy(front->router);
     forget_stale_filters(front, &(Catalog){0});

@@ -73,7 +73,9 @@ static void mark_repeated(NodeCommand *command) {
 
 static void fail_connection(Pipeline *pipeline, Connection *connection, int64_t waited_ms,
                             const char *reason) {
-    node_note_failure(&pipeline->network->topology, connection->node, waited_ms, reason);
+    if (!pipeline->network->is_closing) {
+        node_note_failure(&pipeline->network->topology, connection->node, waited_ms, reason);
+    }
     for (NodeCommand *command; (command = STAILQ_FIRST(&connection->awaiting));) {
         STAILQ_REMOVE_HEAD(&connection->awaiting, next);
         if (connection->has_written) {
@@ -273,7 +275,8 @@ void pipeline_run(Pipeline *pipeline, int64_t timeout_ms) {
         }
     }
     int64_t retry_ms = start_ms + RETRY_PAUSE_MS;
-    for (int64_t now = start_ms; now - start_ms < timeout_ms; now = read_clock(pipeline)) {
+    for (int64_t now = start_ms; now - start_ms < timeout_ms && !pipeline->network->is_closing;
+         now = read_clock(pipeline)) {
         if (now >= retry_ms) {
             retry_ms = now + RETRY_PAUSE_MS;
             if (!STAILQ_EMPTY(&pipeline->postponed)) {

@@ -15,6 +15,7 @@ typedef struct {
     // How long a batch waits. A node that has been failing for as long is not waited for at all,
     // so that one dead node does not slow down the batches of all the others.
     int64_t timeout_ms;
+    atomic_bool is_closing; // No command waits any longer.
     Ticker watcher; // See watcher.h.
 } Network;
 

@@ -162,3 +162,16 @@ def test_health_is_answered_while_every_thread_waits_for_a_node(serve, tmp_path)
         finally:
             node.call("CLIENT", "UNPAUSE")
         assert [list(call.result().verdicts) for call in calls] == [[pb.VERDICT_NEW]] * 8
+
+
+def test_stopping_does_not_wait_for_a_node_that_does_not_answer(serve, tmp_path):
+    with Node(tmp_path) as node:
+        server = serve(*node.flags, "--cluster-timeout", "10m")
+        # A lease that has expired, so that the catalog poller has something to write.
+        lease = bytes(8) + b"\1\0\0\0f" + bytes(9)
+        node.call("MULTI")
+        node.call("HSET", "alreadyseen:catalog", "spare:" + "0" * 16, lease)
+        node.call("CLIENT", "PAUSE", 600_000, "WRITE")
+        node.call("EXEC")
+        wait_until(lambda: int(node.info()["blocked_clients"]) > 0)
+        server.stop()
