@@ -15,8 +15,9 @@
 enum { CONNECT_TIMEOUT_US = 100 * 1000 };
 
 // What each involved master is sent in a round. The two sections of INFO come last, so that they
-// show whether WAIT waited for the right thing.
-enum { BARRIER, WAIT, INFO_REPLICATION, INFO_MODULE, ROUND_SIZE };
+// show whether WAIT waited for the right thing. The last shows that the node was a master
+// throughout.
+enum { BARRIER, WAIT, INFO_MODULE, INFO_REPLICATION, ROUND_SIZE };
 
 typedef struct {
     uint16_t replicas[MAX_NODES]; // How many each master has to wait for, by its index.
@@ -91,15 +92,18 @@ static Status read_round(Pipeline *pipeline, const NodeCommand *round, Confirmat
     const Node *master = round->node;
     Connection *connection = pipeline->connections[master->index];
     const redisReply *module = round[INFO_MODULE].reply;
-    if (info_text(module, INFO_FIELD(PROMOTED_MS_AGO)).size > 0) {
-        // If it has been a replica since it took the writes, it may have dropped them.
-        if ((int64_t)info_number(module, INFO_FIELD(PROMOTED_MS_AGO)) <
-            pipeline->now_ms - connection->first_sent_ms) {
-            return error_set(
-                error, STATUS_UNAVAILABLE,
-                "cluster node %s went through a failover before its replicas confirmed",
-                master->address);
-        }
+    const bool was_promoted = info_text(module, INFO_FIELD(PROMOTED_MS_AGO)).size > 0;
+    // A master that has been replaced has no replicas left to wait for, and Valkey lets its WAIT
+    // end as usual. One that has been a replica since it took the writes may have dropped them.
+    if (master->leased_until_ms == 0 ||
+        !slice_equals(info_text(round[INFO_REPLICATION].reply, "role"), SLICE("master")) ||
+        (was_promoted && (int64_t)info_number(module, INFO_FIELD(PROMOTED_MS_AGO)) <
+                             pipeline->now_ms - connection->first_sent_ms)) {
+        return error_set(error, STATUS_UNAVAILABLE,
+                         "cluster node %s went through a failover before its replicas confirmed",
+                         master->address);
+    }
+    if (was_promoted) {
         confirmation->not_before_ms =
             MAX(confirmation->not_before_ms, master->leased_since_ms + MASTER_LEASE_MS);
     }

@@ -143,10 +143,24 @@ def test_a_forget_is_not_confirmed_while_a_failover_could_undo_a_restore(serve, 
     # A batch for each, so that some are on masters whose replicas are in step.
     calls = [server.uniq.Forget.future(pb.Batch(uris=[url])) for url in PAGES[:10]]
     verdicts = [call.result().verdicts[0] for call in calls]
+    # Or the Restore would wait for the replica until its time was up.
+    master.call("CLIENT", "KILL", "TYPE", "normal")
     assert restore.exception()
     take_over(replica)
     wait_until(lambda: server.ask("Contains", PAGES) == ["SEEN"] * 300)
     assert set(verdicts) == {pb.VERDICT_UNKNOWN}
+
+
+def test_a_master_that_is_demoted_while_it_waits_for_its_replica_confirms_nothing(serve, cluster):
+    server = serve(*cluster.flags, *SHARDS)
+    mark(server)
+    master, replica = largest_shard(cluster)
+    cluster.network.cut(master, cluster.nodes)
+    call = server.uniq.Forget.future(pb.Batch(uris=PAGES))
+    wait_until(lambda: int(master.info()["blocked_clients"]) > 0)
+    take_over(replica)
+    cluster.network.heal()
+    assert set(call.result().verdicts) == {pb.VERDICT_UNKNOWN}
 
 
 def test_nothing_is_confirmed_while_a_replica_that_could_take_over_lacks_it(serve, cluster):
