@@ -22,11 +22,12 @@ import alreadyseen  # noqa: E402
 sys.modules["alreadyseen_pb2"] = alreadyseen.v1.alreadyseen_pb2
 
 from faults import FAULTS  # noqa: E402
-from testbed import Testbed  # noqa: E402
+from testbed import FILTERS, Testbed  # noqa: E402
 
 WORKERS = 4
 # Workers share a window of URLs that slides on, so each is fought over and then left alone.
 WINDOW, URLS_A_SECOND = 200, 20
+ADMIN_CALLS = ("snapshot", "snapshot", "restore", "clear", "flush", "forget site", "add rule")
 
 
 def work(bed, number, rng, pause, done):
@@ -52,7 +53,7 @@ def administer(bed, rng, done):
     for number in itertools.count():
         if done.wait(rng.uniform(1, 5)):
             return
-        call = rng.choice(("snapshot", "snapshot", "restore", "clear", "flush"))
+        call = rng.choice(ADMIN_CALLS)
         if call == "restore" and snapshots:
             name = rng.choice(list(snapshots)[-2:])
             insist(call, name, snapshot=snapshots[name])
@@ -60,6 +61,8 @@ def administer(bed, rng, done):
             event = bed.administer(rng.randrange(2), "snapshot", f"s{number}")
             if event.outcome == "OK":
                 snapshots[f"s{number}"] = event
+        elif call == "add rule":
+            insist(call, f"unused{number}")
         else:
             insist(call)
 
@@ -115,6 +118,7 @@ def main():
     parser.add_argument(
         "--pause", type=float, default=0.05, help="seconds between a worker's calls"
     )
+    parser.add_argument("--engine", choices=FILTERS, default="sharded")
     parser.add_argument("--only", default="", help="only the faults with this in their names")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the logs")
     options = parser.parse_args()
@@ -122,7 +126,7 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.keep or Path(temporary)
         folder.mkdir(exist_ok=True)
-        with Testbed(folder.resolve(), options.seed) as bed:
+        with Testbed(folder.resolve(), options.seed, options.engine) as bed:
             try:
                 run(bed, options)
             finally:

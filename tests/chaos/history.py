@@ -1,9 +1,9 @@
 """What every caller asked and was told, and the check that each SEEN had a right to be said.
 
 A SEEN is right only if some caller was told to fetch the URL (NEW, or UNKNOWN, or an error), or a
-Restore brought it back, and no acknowledged Forget, Clear or Restore came wholly between that and
-the SEEN. An Add that was answered SEEN gives no such right. So this also catches a URL that was
-marked while nobody was told to fetch it.
+Restore brought it back, and no acknowledged Forget, ForgetSite, Clear or Restore came wholly
+between that and the SEEN. An Add that was answered SEEN gives no such right. So this also catches a
+URL that was marked while nobody was told to fetch it.
 
 Calls that overlap may have taken effect in either order, and one whose outcome is not known may
 take effect at any later time.
@@ -17,6 +17,8 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 NEVER = math.inf
+# Every URL is of the one site.
+WIPES = ("clear", "restore", "forget site")
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class History:
         by_url = defaultdict(list)
         for url, event in self._of_urls:
             by_url[url].append(event)
-        wipes = _Unmarks(e for e in self._of_filter if e.call in ("clear", "restore"))
+        wipes = _Unmarks(e for e in self._of_filter if e.call in WIPES)
         restores = _bound_failures([e for e in self._of_filter if e.call == "restore"])
         accounts = []
         for url, events in by_url.items():

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 import alreadyseen
 from gateway import LONGEST_DELAY, Gateway
-from harness import Server
+from harness import Server, pb
 from history import Event, History
 from network import Network
 from nodes import Cluster, free_port_pairs
@@ -18,17 +18,37 @@ from processes import wait_until
 NODE_SETTINGS = ("--cluster-node-timeout", 1500, "--appendonly", "yes", "--repl-timeout", 5)
 NODE_SETTINGS += ("--repl-ping-replica-period", 1, "--cluster-allow-replica-migration", "no")
 # So strict that no SEEN is a false positive, and with so little room for answers that some go.
-FILTER = ("--expected-size", 200_000, "--hash-count", 48, "--shards", 8)
+FILTERS = {
+    "sharded": ("--expected-size", 200_000, "--hash-count", 48, "--shards", 8),
+    # It starts small, so that it grows during the run.
+    "fingerprint": ("--engine", "fingerprint", "--capacity", 1000),
+}
+SITE = "example.org"
 FRONT_END = ("--cluster-timeout", "700ms", "--retry-memory", "16KiB", "--threads", 8)
 FAKETIME = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/faketime/libfaketimeMT.so.1"
 APPLY = b"$17\r\nalreadyseen.apply\r\n"
 
 
+def send_admin_call(client, call, *name):
+    if call == "clear":
+        client.admin.clear_filter("default")
+    elif call == "forget site":
+        client.forget_site(SITE)
+    elif call == "add rule":
+        # No URL has this parameter, so every key stays as it is while the revision rises.
+        update = pb.FilterUpdate()
+        update.add_strip_params.add(name=name[0])
+        client.admin.update_filter(update)
+    else:
+        getattr(client.admin, call)("default", *name)
+
+
 class FrontEnd:
     """One that can be restarted at its address, and whose wall clock can be set."""
 
-    def __init__(self, folder, cluster, port):
+    def __init__(self, folder, cluster, port, engine):
         self._folder, self.address = folder, f"127.0.0.1:{port}"
+        self._filter = FILTERS[engine]
         self._seeds = ",".join(node.address for node in cluster.nodes)
         self._clock = folder / f"clock-{port}"
         self.set_clock(0)
@@ -48,7 +68,7 @@ class FrontEnd:
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
         }
         flags = ("--cluster", self._seeds, *FRONT_END)
-        self.server = Server(self._folder, flags, FILTER, listen=self.address, env=env)
+        self.server = Server(self._folder, flags, self._filter, listen=self.address, env=env)
         self.process = self.server.process
 
     def kill(self):
@@ -62,8 +82,9 @@ class FrontEnd:
 
 
 class Testbed(ExitStack):
-    def __init__(self, folder, seed):
+    def __init__(self, folder, seed, engine):
         super().__init__()
+        self._engine = engine
         self._folder, self._random = folder, random.Random(seed)
         self._trouble_rate = 0.0
         self._wanted, self._caught = None, []
@@ -79,7 +100,7 @@ class Testbed(ExitStack):
             self.fronts, self.gateways = [], []
             # Below the ports that the system hands out, so that none is taken during a restart.
             for port in free_port_pairs(2):
-                self.fronts.append(FrontEnd(self._folder, cluster, port))
+                self.fronts.append(FrontEnd(self._folder, cluster, port, self._engine))
                 stack.callback(self.fronts[-1].close)
                 self.gateways.append(
                     Gateway(self.fronts[-1].address, self._random.random(), self._catch)
@@ -146,9 +167,8 @@ class Testbed(ExitStack):
     def administer(self, front, call, *name, snapshot=None):
         start, outcome = self.history.now(), "OK"
         with alreadyseen.Client(self.fronts[front].address, retry_for=0) as client:
-            method = client.admin.clear_filter if call == "clear" else getattr(client.admin, call)
             try:
-                method("default", *name)
+                send_admin_call(client, call, *name)
             except alreadyseen.Error as error:
                 print(f"{start:9.3f}   {call} failed: {error}"[:160], flush=True)
                 outcome = "UNKNOWN"

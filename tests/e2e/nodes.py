@@ -200,16 +200,16 @@ class Cluster(ExitStack):
         for number, node in enumerate(self.nodes[:3]):
             first, end = SLOTS * number // 3, SLOTS * (number + 1) // 3
             node.call("CLUSTER", "ADDSLOTSRANGE", first, end - 1)
-        self._wait_for_gossip(lambda text: text.count(" connected") == len(self.nodes))
+        self.wait_for_gossip(lambda text: text.count(" connected") == len(self.nodes))
         for master, replica in zip(self.nodes, self.nodes[3:]):
             replica.call("CLUSTER", "REPLICATE", master.id)
-        self._wait_for_gossip(lambda text: text.count("slave") == len(self.nodes) - 3)
+        self.wait_for_gossip(lambda text: text.count("slave") == len(self.nodes) - 3)
         self.wait_for_replicas()
         wait_until(
             lambda: all(n.info("CLUSTER", "INFO")["cluster_state"] == "ok" for n in self.nodes)
         )
 
-    def _wait_for_gossip(self, condition):
+    def wait_for_gossip(self, condition):
         """By itself a node pings only one other each second. A MEET carries the same news, so it
         is sent to each node that is behind, unless the last one is still on its way."""
         due = time.monotonic()
@@ -256,7 +256,7 @@ class Cluster(ExitStack):
                 and all(n.info("CLUSTER", "INFO")["cluster_state"] == "ok" for n in self.nodes)
             )
 
-        self._wait_for_gossip(lambda text: text.count("slave") == 3)
+        self.wait_for_gossip(lambda text: text.count("slave") == 3)
         wait_until(is_settled)
 
     def partitions(self):

@@ -130,6 +130,7 @@ def test_names_are_resolved_apart_from_batches_and_need_not_all_be_set(serve, cl
         configure(cluster.nodes[1], "cluster-announce-hostname", "slow.test")
         for node in cluster.nodes:
             configure(node, "cluster-preferred-endpoint-type", "hostname")
+        cluster.wait_for_gossip(lambda view: view.count(".test") == 2)
         wait_until(
             lambda: all(str(n.call("CLUSTER", "SLOTS")).count(".test") == 2 for n in cluster.nodes)
         )
