@@ -1,5 +1,6 @@
 """Real Redis or Valkey nodes on free loopback ports. REDIS_SERVER names the program."""
 
+import math
 import os
 import re
 import signal
@@ -200,6 +201,9 @@ class Cluster(ExitStack):
         for number, node in enumerate(self.nodes[:3]):
             first, end = SLOTS * number // 3, SLOTS * (number + 1) // 3
             node.call("CLUSTER", "ADDSLOTSRANGE", first, end - 1)
+        for number, node in enumerate(self.nodes):
+            for other in self.nodes[:number]:
+                node.call("CLUSTER", "MEET", other.host, *other.announced)
         self.wait_for_gossip(lambda text: text.count(" connected") == len(self.nodes))
         for master, replica in zip(self.nodes, self.nodes[3:]):
             replica.call("CLUSTER", "REPLICATE", master.id)
@@ -211,8 +215,9 @@ class Cluster(ExitStack):
 
     def wait_for_gossip(self, condition):
         """By itself a node pings only one other each second. A MEET carries the same news, so it
-        is sent to each node that is behind, unless the last one is still on its way."""
-        due = time.monotonic()
+        is sent to each node that is behind, unless the last one is still on its way. Not on
+        Valkey, where it replaces a link that is then slow to come back."""
+        due = math.inf if "valkey" in SERVER else time.monotonic()
 
         def has_spread():
             nonlocal due

@@ -34,6 +34,7 @@ def cluster(obedient_cluster):
     obedient_cluster.wait_until_settled()
     for master in obedient_cluster.masters():
         master.call("FLUSHALL", "SYNC")
+    wait_until(lambda: not any(node.call("DBSIZE") for node in obedient_cluster.nodes))
     return obedient_cluster
 
 

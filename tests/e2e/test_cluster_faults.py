@@ -60,7 +60,8 @@ def test_each_url_is_new_once_through_two_front_ends_during_a_reshard(serve, tmp
                 for number, keys in enumerate(homes):
                     source, target = cluster.nodes[number], cluster.nodes[(number + 1) % 3]
                     for key in keys + source.call("KEYS", "alreadyseen:catalog"):
-                        cluster.move_slot(key, source, target, midway=let_all_work)
+                        if source.call("KEYS", key):  # Unless it shared an earlier key's slot.
+                            cluster.move_slot(key, source, target, midway=let_all_work)
             finally:
                 done.set()
         won = Counter(url for worker in workers for url in worker.result())
