@@ -22,6 +22,7 @@ import alreadyseen  # noqa: E402
 sys.modules["alreadyseen_pb2"] = alreadyseen.v1.alreadyseen_pb2
 
 from faults import FAULTS  # noqa: E402
+from gateway import TROUBLES  # noqa: E402
 from testbed import FILTERS, Testbed  # noqa: E402
 
 WORKERS = 4
@@ -108,6 +109,8 @@ def run(bed, options):
     for caller in callers:
         caller.result()
     assert bed.history.totals()["add SEEN"] > 0
+    # A client that changed how it sends Adds could slip past the gateways, and prove nothing.
+    assert any(bed.fault_counts()[f"Add {trouble}"] for trouble in TROUBLES)
     check_calm(bed)
 
 

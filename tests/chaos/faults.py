@@ -115,6 +115,7 @@ def deliver_first_try_after_a_forget(bed, rng):
         elif meanwhile == "clear":
             bed.administer(front, "clear")
         bed.ask(far, "forget", urls)
+        assert caught, "the Add got past the gateway"
         for deliver in caught:
             deliver()
         bed.ask(near, "contains", urls)

@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import grpc
 
@@ -16,6 +17,7 @@ CHANNEL_OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
 ]
 LONGEST_DELAY = 4
+TROUBLES = ("held", "repeated", "reply lost")
 
 
 class Gateway(grpc.GenericRpcHandler):
@@ -27,33 +29,37 @@ class Gateway(grpc.GenericRpcHandler):
         self._random = random.Random(seed)
         self._timers = []
         self._channel = grpc.insecure_channel(front_end_address, CHANNEL_OPTIONS)
-        self._server = grpc.server(ThreadPoolExecutor(16), [self])
+        self._server = grpc.server(ThreadPoolExecutor(32), [self])
         self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
         self._server.start()
 
     def service(self, details):
-        send = self._channel.unary_unary(details.method)
-        is_batch = details.method.rpartition("/")[2] in BATCH_METHODS
+        if not details.method.endswith("/AddStream"):
+            return grpc.unary_unary_rpc_method_handler(partial(self._relay, details.method))
+        # Each batch goes on as a call of its own, so that it can be held after the stream ends.
+        add = details.method.removesuffix("Stream")
+        return grpc.stream_stream_rpc_method_handler(
+            lambda requests, context: (self._relay(add, request, context) for request in requests)
+        )
 
-        def handle(request, context):
-            if self.catch(details.method, request, lambda: self._deliver(send, request)):
-                context.abort(grpc.StatusCode.UNAVAILABLE, "the connection broke")
-            trouble = None
-            if is_batch and self._random.random() < self.trouble_rate:
-                trouble = self._random.choice(("held", "repeated", "reply lost"))
-                self.counts[f"batch {trouble}"] += 1
-            if trouble in ("held", "repeated"):
-                self._send_later(send, request)
-            try:
-                # The client's deadline is not passed on, so a frozen front end takes it late.
-                reply = None if trouble == "held" else send(request, timeout=60)
-            except grpc.RpcError as error:
-                context.abort(error.code(), error.details())
-            if trouble in ("held", "reply lost"):
-                context.abort(grpc.StatusCode.UNAVAILABLE, "the connection broke")
-            return reply
-
-        return grpc.unary_unary_rpc_method_handler(handle)
+    def _relay(self, method, request, context):
+        send = self._channel.unary_unary(method)
+        if self.catch(method, request, lambda: self._deliver(send, request)):
+            context.abort(grpc.StatusCode.UNAVAILABLE, "the connection broke")
+        name, trouble = method.rpartition("/")[2], None
+        if name in BATCH_METHODS and self._random.random() < self.trouble_rate:
+            trouble = self._random.choice(TROUBLES)
+            self.counts[f"{name} {trouble}"] += 1
+        if trouble in ("held", "repeated"):
+            self._send_later(send, request)
+        try:
+            # The client's deadline is not passed on, so a frozen front end takes it late.
+            reply = None if trouble == "held" else send(request, timeout=60)
+        except grpc.RpcError as error:
+            context.abort(error.code(), error.details())
+        if trouble in ("held", "reply lost"):
+            context.abort(grpc.StatusCode.UNAVAILABLE, "the connection broke")
+        return reply
 
     def _deliver(self, send, request):
         with suppress(grpc.RpcError):
