@@ -16,7 +16,7 @@ typedef struct {
     // so that one dead node does not slow down the batches of all the others.
     int64_t timeout_ms;
     atomic_bool is_closing; // No command waits any longer.
-    Ticker watcher; // See watcher.h.
+    Ticker watcher;         // See watcher.h.
 } Network;
 
 typedef struct Pipeline Pipeline;
