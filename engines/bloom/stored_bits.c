@@ -78,11 +78,12 @@ Status bits_write(const Bloom *bloom, uint64_t first, uint64_t count, BlockWrite
     return status;
 }
 
-// No engine stores such a line, and writers would wait for it for ever. It matches no key, and so
-// clearing it changes no answer.
-static void clear_locked_lines(Line *lines, size_t count) {
+// Engines store a zero word only in an empty line, and a line's lock relies on that for the first
+// two: otherwise threads could wait for it for ever. Such a line matches no key, and so clearing it
+// changes no answer.
+static void clear_damaged_lines(Line *lines, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (line_is_locked(&lines[i])) {
+        if (lines[i].words[0] == 0 || lines[i].words[1] == 0) {
             lines[i] = (Line){0};
         }
     }
@@ -102,7 +103,7 @@ Status bits_read(BlockReader *reader, Line *lines, uint64_t count, Error *error)
             return error_set(error, STATUS_DATA_LOSS, "a block of bits does not fit its array");
         }
         if (into && block.size > 0) {
-            clear_locked_lines(into, step);
+            clear_damaged_lines(into, step);
         }
     }
     return STATUS_OK;

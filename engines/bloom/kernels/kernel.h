@@ -7,16 +7,12 @@
 #include "engines/kernel_choice.h"
 #include "engines/keys.h"
 
-typedef struct {
-    _Alignas(BYTES_PER_LINE) uint64_t words[WORDS_PER_LINE];
-} Line;
-
 // A key sets a bit in every word of a line, so either all of its words are zero or none is. That
 // leaves a state free to be the line's lock, at no cost in memory or in cache misses: a writer
 // takes the first word out, leaving zero, and puts it back last.
-static inline bool line_is_locked(const Line *line) {
-    return line->words[0] == 0 && line->words[1] != 0;
-}
+typedef struct {
+    _Alignas(BYTES_PER_LINE) uint64_t words[WORDS_PER_LINE];
+} Line;
 
 // What makes a key's nth line independent of its other lines, and of its lines in other arrays.
 typedef struct {

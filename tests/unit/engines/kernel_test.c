@@ -92,12 +92,17 @@ static Status read_one_block(BlockReader *self, Slice *block, Error *error) {
     return STATUS_OK;
 }
 
-Test(stored_bits, a_line_that_looks_locked_is_cleared_so_that_no_writer_waits_for_it) {
-    const Line stored[2] = {{{0, 2, 2, 2, 2, 2, 2, 2}}, {{2, 2, 2, 2, 2, 2, 2, 2}}};
-    const Line expected[2] = {{{0}}, stored[1]};
-    Line lines[2] = {0};
+Test(stored_bits, a_line_that_its_lock_cannot_guard_is_cleared) {
+    const Line stored[] = {
+        {{2, 2, 2, 2, 2, 2, 2, 2}},
+        {{0, 2, 2, 2, 2, 2, 2, 2}}, // Looks locked, for ever.
+        {{0, 0, 2, 2, 2, 2, 2, 2}}, // While it is locked, a look-up may start to wait for word 0.
+        {{2, 0, 2, 2, 2, 2, 2, 2}}, // Two writers can lock it, each by a different word.
+    };
+    const Line expected[COUNT_OF(stored)] = {stored[0]};
+    Line lines[COUNT_OF(stored)] = {0};
     OneBlock blocks = {{.read = read_one_block}, {(const char *)stored, sizeof stored}};
-    cr_assert_eq(bits_read(&blocks.reader, lines, 2, &(Error){0}), STATUS_OK);
+    cr_assert_eq(bits_read(&blocks.reader, lines, COUNT_OF(lines), &(Error){0}), STATUS_OK);
     cr_assert_arr_eq(lines, expected, sizeof lines);
 }
 
