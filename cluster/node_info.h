@@ -4,8 +4,9 @@
 
 #define INFO_SECTION "alreadyseen"
 
-// The kernel's, so the same for all containers on one machine.
+// The module's MODULE_VERSION.
 #define INFO_VERSION "version"
+// The kernel's, so the same for all containers on one machine.
 #define INFO_BOOT_ID "boot_id"
 // IP:PORT of each replica that the cluster has for this node, connected or not, with commas
 // between.

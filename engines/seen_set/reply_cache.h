@@ -7,7 +7,7 @@
 // none of them was for this request. That holds whatever any clock says; a wrong clock only makes
 // more positions stale.
 //
-// What is kept depends on the calls alone, and so is the same on every replica of a partition.
+// What is kept depends on the calls alone, so a replica that makes the same calls keeps the same.
 #pragma once
 
 #include "engines/seen_set/reply_log.h"
