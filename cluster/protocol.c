@@ -95,10 +95,12 @@ bool request_decode(Slice bytes, RunRequest *request) {
 }
 
 void decision_encode(const Decision *decision, Buffer *out) {
+    encode_u8(out, DECISION_VERSION);
     encode_u32(out, decision->granted);
     encode_u64(out, (uint64_t)decision->reserved_ms);
     encode_u64(out, (uint64_t)decision->horizon_ms);
-    encode_u64(out, decision->duplicates);
+    encode_u64(out, decision->totals.added);
+    encode_u64(out, decision->totals.duplicates);
     encode_u8(out, decision->reply.key.size > 0);
     if (decision->reply.key.size > 0) {
         cached_reply_encode(&decision->reply, out);
@@ -109,12 +111,15 @@ void decision_encode(const Decision *decision, Buffer *out) {
 
 bool decision_decode(Slice bytes, Decision *decision) {
     Decoder in = {.rest = bytes};
+    const uint8_t version = decode_u8(&in);
     decision->granted = decode_u32(&in);
     decision->reserved_ms = (int64_t)decode_u64(&in);
     decision->horizon_ms = (int64_t)decode_u64(&in);
-    decision->duplicates = decode_u64(&in);
+    decision->totals.added = decode_u64(&in);
+    decision->totals.duplicates = decode_u64(&in);
     decision->reply = decode_u8(&in) ? cached_reply_decode(&in, TAG_BYTES) : (CachedReply){0};
-    return !in.failed && decision->reserved_ms >= 0 && decision->reserved_ms <= LATEST_MS &&
+    return !in.failed && version == DECISION_VERSION && decision->reserved_ms >= 0 &&
+           decision->reserved_ms <= LATEST_MS &&
            decision->reply.packed.size <= packed_size(REQUEST_MAX_HASHES) &&
            request_decode(in.rest, &decision->request) && decision->request.tag == 0;
 }

@@ -1,6 +1,6 @@
 // What a front end and the module say to each other. docs/cluster-protocol.md gives the layouts.
 //
-// Requests reach replicas and append-only files as they are, so they are a stored format.
+// Requests and decisions reach replicas and append-only files, so they are stored formats.
 #pragma once
 
 #include "engines/seen_set/cached_reply.h"
@@ -30,6 +30,7 @@ enum {
     PROTOCOL_PLAIN = 2,
     PROTOCOL_VERSION = 3,      // Has extensions, and is used only for them.
     REQUEST_HEADER_BYTES = 47, // Without extensions.
+    DECISION_VERSION = 1,
     TAG_BYTES = 8,
     REQUEST_FLAGS_AT = 2,
     REQUEST_MAX_HASHES = 100000,
@@ -41,8 +42,8 @@ enum {
 enum {
     REQUEST_REPEATED = 1, // It may have arrived once already.
     REQUEST_OLD_TERM = 2, // A master has been replaced or restarted since its position.
-    // It need not be replicated if all of its hashes are seen. A front end starts only if every
-    // node knows this flag, so the flag also shows that the replicas know COMMAND_REPLAY.
+    // It need not be replicated if all of its hashes are seen. Nodes are upgraded before front
+    // ends, so the flag also shows that the replicas know COMMAND_REPLAY.
     REQUEST_MAY_STAY_LOCAL = 4,
     REQUEST_ALL_FLAGS = 7,
 };
@@ -91,9 +92,9 @@ typedef struct {
     uint32_t granted;
     int64_t reserved_ms;
     int64_t horizon_ms;
-    uint64_t duplicates; // Those that the replicas have not been sent, since the last decision.
-    CachedReply reply;   // With an empty key if none was cached.
-    RunRequest request;  // With no tag, and only the hashes that the replicas must apply.
+    SeenSetTotals totals; // The master's, after the request.
+    CachedReply reply;    // With an empty key if none was cached.
+    RunRequest request;   // With no tag, and only the hashes that the replicas must apply.
 } Decision;
 
 // Room for the hashes with their times and verdicts, and ample room for the rest.

@@ -52,6 +52,10 @@ static void replicate(HostContext *context, HostString **words, const RunRequest
     }
 }
 
+static int reply_with_failure(HostContext *context, const Outcome *outcome) {
+    return host.ReplyWithError(context, outcome->is_outdated ? OUTDATED : NO_MEMORY);
+}
+
 static int apply_to_key(HostContext *context, HostKey *key, HostString **words, int count) {
     RunRequest request;
     long long granted = host.GetUsedMemoryRatio() < 1 ? UINT32_MAX : 0;
@@ -68,7 +72,7 @@ static int apply_to_key(HostContext *context, HostKey *key, HostString **words, 
     replicate(context, words, &request, &outcome);
     return outcome.reply.size > 0
                ? host.ReplyWithStringBuffer(context, outcome.reply.data, outcome.reply.size)
-               : host.ReplyWithError(context, outcome.is_outdated ? OUTDATED : NO_MEMORY);
+               : reply_with_failure(context, &outcome);
 }
 
 static int replay_on_key(HostContext *context, HostKey *key, HostString **words, int count) {
@@ -81,9 +85,11 @@ static int replay_on_key(HostContext *context, HostKey *key, HostString **words,
     if (!partition) {
         return host.ReplyWithError(context, NO_PARTITION);
     }
-    partition_replay(partition, &decision, &scratch);
+    const Outcome outcome = partition_replay(partition, &decision, &scratch);
     host.ReplicateVerbatim(context);
-    return host.ReplyWithLongLong(context, 1);
+    // An error is how a replica's host learns, and logs, that it now differs from its master.
+    return outcome.reply.size > 0 ? host.ReplyWithLongLong(context, 1)
+                                  : reply_with_failure(context, &outcome);
 }
 
 static int stats_of_key(HostContext *context, HostKey *key, HostString **words, int count) {

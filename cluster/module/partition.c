@@ -28,7 +28,6 @@ struct Partition {
     ReplyCache *replies;
     int64_t reserved_ms;  // 0 if no reply has ever stayed local.
     int64_t inherited_ms; // The latest reservation that came from another node, or from a file.
-    uint64_t local_duplicates;
 };
 
 static void *gate_allocate(Allocator *gate, size_t size) {
@@ -171,11 +170,10 @@ static bool must_not_mark(const RunRequest *request) {
     return request->is_of_old_term && request->operation != OPERATION_FORGET;
 }
 
-// Leaves out the hashes that a replica need not apply, and counts the duplicates among them.
-static Slice hashes_to_replay(Partition *partition, const RunRequest *request,
+// Leaves out the hashes that a replica need not apply.
+static Slice hashes_to_replay(const Partition *partition, const RunRequest *request,
                               const ApplyResult *result, Scratch *scratch) {
     if (result->outcome != APPLY_DONE || must_not_mark(request)) {
-        partition->local_duplicates += result->duplicates;
         return SLICE("");
     }
     // An engine that grows makes room by the size of a request, so its replicas need all of it.
@@ -189,22 +187,20 @@ static Slice hashes_to_replay(Partition *partition, const RunRequest *request,
         store_hash(scratch->unseen + size, scratch->hashes[i]);
         size += result->verdicts[i] == VERDICT_SEEN ? 0 : HASH_STORED_BYTES;
     }
-    partition->local_duplicates += result->duplicates;
     return (Slice){scratch->unseen, size};
 }
 
-static void decide(Partition *partition, const RunRequest *request, const ApplyResult *result,
+static void decide(const Partition *partition, const RunRequest *request, const ApplyResult *result,
                    uint32_t granted, Scratch *scratch) {
     const Slice hashes = hashes_to_replay(partition, request, result, scratch);
     scratch->decision = (Decision){.granted = granted,
                                    .reserved_ms = partition->reserved_ms,
                                    .horizon_ms = reply_cache_horizon(partition->replies),
-                                   .duplicates = partition->local_duplicates,
+                                   .totals = seen_set_totals(partition->set),
                                    .reply = result->reply,
                                    .request = *request};
     scratch->decision.request.tag = scratch->decision.request.resend_age_ms = 0;
     scratch->decision.request.hashes = hashes;
-    partition->local_duplicates = 0;
 }
 
 // The newest reply stays even if it is over the limit, or it would make its own position stale.
@@ -314,9 +310,7 @@ Outcome partition_apply(Partition *partition, const RunRequest *request, Grants 
     // An empty request announces a revision, which a replica misses if a failed Forget brought it.
     const bool has_changed = request->revision > revision || (count == 0 && revision != 0) ||
                              has_changed_set(partition, request->operation, &result);
-    if (!has_changed && is_local(partition, request, &result)) {
-        partition->local_duplicates += result.duplicates;
-    } else if (has_changed || result.reply.key.size > 0) {
+    if (has_changed || (result.reply.key.size > 0 && !is_local(partition, request, &result))) {
         outcome.replication =
             forgets || partition->asked > 0 ? REPLICATE_REQUEST_WITH_GRANTS : REPLICATE_REQUEST;
         renew_reservation(partition, request, &result);
@@ -332,16 +326,17 @@ Outcome partition_apply(Partition *partition, const RunRequest *request, Grants 
     return outcome;
 }
 
-void partition_replay(Partition *partition, const Decision *decision, Scratch *scratch) {
-    partition_apply(partition, &decision->request, (Grants){true, decision->granted}, scratch);
+Outcome partition_replay(Partition *partition, const Decision *decision, Scratch *scratch) {
+    const Outcome outcome =
+        partition_apply(partition, &decision->request, (Grants){true, decision->granted}, scratch);
     if (decision->reply.key.size > 0) {
         reply_cache_restore(partition->replies, &decision->reply);
         evict_replies(partition, &decision->request, &decision->reply);
     }
     reply_cache_raise_horizon(partition->replies, decision->horizon_ms);
     inherit_reservation(partition, decision->reserved_ms);
-    seen_set_tally(partition->set, decision->duplicates, decision->duplicates);
-    partition->local_duplicates = 0;
+    seen_set_restore_totals(partition->set, decision->totals);
+    return outcome;
 }
 
 Replication partition_stats(Partition *partition, int64_t now_ms, PartitionStats *stats) {

@@ -62,7 +62,8 @@ Outcome partition_apply(Partition *partition, const RunRequest *request, Grants 
                         Scratch *scratch);
 
 // Does what a master did, without asking the reply cache, which may differ from the master's.
-void partition_replay(Partition *partition, const Decision *decision, Scratch *scratch);
+// The outcome's reply is empty if it could not.
+Outcome partition_replay(Partition *partition, const Decision *decision, Scratch *scratch);
 
 // Also lets time pass.
 Replication partition_stats(Partition *partition, int64_t now_ms, PartitionStats *stats);

@@ -197,6 +197,15 @@ void seen_set_tally(SeenSet *set, uint64_t added, uint64_t duplicates) {
     }
 }
 
+SeenSetTotals seen_set_totals(const SeenSet *set) {
+    return (SeenSetTotals){set->added, set->duplicates};
+}
+
+void seen_set_restore_totals(SeenSet *set, SeenSetTotals totals) {
+    set->added = totals.added;
+    set->duplicates = totals.duplicates;
+}
+
 Epoch seen_set_epoch(const SeenSet *set) {
     return set->epoch;
 }

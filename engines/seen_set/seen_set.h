@@ -83,6 +83,15 @@ unsigned seen_set_changing_verdicts(const SeenSet *set, Operation operation);
 // Adds to the `added` and `duplicates` totals.
 void seen_set_tally(SeenSet *set, uint64_t added, uint64_t duplicates);
 
+typedef struct {
+    uint64_t added;
+    uint64_t duplicates;
+} SeenSetTotals;
+
+// For a replica, which is not sent every batch that its master counts. Both need the set alone.
+SeenSetTotals seen_set_totals(const SeenSet *set);
+void seen_set_restore_totals(SeenSet *set, SeenSetTotals totals);
+
 Epoch seen_set_epoch(const SeenSet *set);
 
 // The slice that it should be in at that time. Unless it keeps times, it stays where it is during

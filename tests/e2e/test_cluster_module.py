@@ -31,6 +31,11 @@ def positioned(operation, now_ms, hashes, tag):
     return header + b"".join(hashes)
 
 
+def decision(body, reserved_ms=0, totals=(0, 0), reply=b"", version=1):
+    header = struct.pack("<BIqqQQ?", version, 0, reserved_ms, 0, *totals, bool(reply))
+    return header + reply + body
+
+
 @pytest.fixture
 def node(tmp_path):
     with Node(tmp_path, "--appendonly", "yes", "--aof-use-rdb-preamble", "no") as node:
@@ -143,6 +148,27 @@ def test_a_reply_that_was_not_replicated_does_not_let_a_late_copy_undo_a_forget(
         assert apply(node, CONTAINS, 0)[2] == pb.VERDICT_NEW
 
 
+def test_a_decision_is_read_as_it_is_specified(node, keys):
+    key, hashes, now_ms = keys[0], [b"h" * 16], 1000 * int(node.call("TIME")[0]) + 5000
+    told_new = struct.pack("<QqIB", 1, now_ms, 1, 0)
+    body = decision(positioned(ADD, now_ms, hashes, 0), now_ms + 700, (9, 8), told_new)
+    assert node.call("alreadyseen.replay", key, body) == 1
+    assert struct.unpack_from("<qQQ", node.call("alreadyseen.stats", key, now_ms)) == (1, 9, 8)
+    resend, other = (positioned(ADD, now_ms, hashes, tag) for tag in (1, 3))
+    assert node.call("alreadyseen.apply", key, resend)[2] == pb.VERDICT_NEW
+    refusal = struct.unpack("<BBq", node.call("alreadyseen.apply", key, other))
+    assert refusal == (STALE, 0, now_ms + 701)
+
+
+def test_a_decision_that_cannot_be_followed_is_an_error(node, keys):
+    revision = struct.pack("<QBB", 1, pb.WHEN_FULL_WARN, 0)
+    extension = struct.pack("<II", 20, len(revision)) + revision
+    change = b"\3" + positioned(ADD, 0, [], 0)[1:] + struct.pack("<I", len(extension)) + extension
+    node.call("alreadyseen.apply", keys[0], change)
+    with pytest.raises(NodeError, match="OUTDATED"):
+        node.call("alreadyseen.replay", keys[0], decision(request(FORGET, 0, [b"h" * 16])))
+
+
 def test_the_host_counts_a_partitions_memory(node, serve):
     before = int(node.info()["used_memory"])
     size = serve(*node.flags).admin.GetFilter(pb.FilterName()).memory_bytes
@@ -172,7 +198,10 @@ def test_bad_arguments_are_refused_and_change_nothing(node, keys):
         ("malformed", "apply", key, request(ADD, 0, [b"h" * 16] * 100_001)),
         ("malformed", "apply", key, good, -1),
         ("malformed", "replay", key, good),
-        ("malformed", "replay", key, bytes(29) + request(ADD, 0, [b"h" * 16], tag=1)),
+        ("malformed", "replay", key, decision(request(ADD, 0, [b"h" * 16], tag=1))),
+        ("malformed", "replay", key, decision(good, reserved_ms=-1)),
+        ("malformed", "replay", key, decision(b"", reply=b"cut short")),
+        ("newer", "replay", key, decision(good, version=2)),
         ("malformed", "swap", "hash", b""),
         ("malformed", "swap", "hash", b"\xff" * 12),
         ("WRONGTYPE", "swap", key, b"\0" * 12),
@@ -184,7 +213,7 @@ def test_bad_arguments_are_refused_and_change_nothing(node, keys):
     for other in ("missing", "text"):
         cases += [
             ("NOPARTITION", "apply", other, good),
-            ("NOPARTITION", "replay", other, bytes(29) + good),
+            ("NOPARTITION", "replay", other, decision(good)),
             ("NOPARTITION", "stats", other, 0),
             ("NOPARTITION", "save", other),
         ]

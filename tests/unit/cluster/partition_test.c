@@ -162,16 +162,17 @@ Test(partition, refuses_a_position_whose_reply_may_be_gone_whatever_the_clocks_s
 }
 
 // Runs a request as today's front ends send it, and has the replica follow as the module does.
-static Outcome replicated(Partition *master, Partition *replica, RunRequest request) {
+static Outcome replicated_with(Grants grants, Partition *master, Partition *replica,
+                               RunRequest request) {
     static Scratch replica_scratch;
     request.may_stay_local = true;
-    const Outcome outcome = partition_apply(master, &request, FREELY, &scratch);
+    const Outcome outcome = partition_apply(master, &request, grants, &scratch);
     if (outcome.replication == REPLICATE_DECISION) {
         Buffer bytes = {0};
         Decision decision;
         decision_encode(&scratch.decision, &bytes);
         cr_assert(decision_decode(buffer_slice(&bytes), &decision));
-        partition_replay(replica, &decision, &replica_scratch);
+        cr_assert_gt(partition_replay(replica, &decision, &replica_scratch).reply.size, 0);
         buffer_free(&bytes);
     } else if (outcome.replication == REPLICATE_TIME) {
         partition_stats(replica, request.now_ms, &(PartitionStats){0});
@@ -181,6 +182,10 @@ static Outcome replicated(Partition *master, Partition *replica, RunRequest requ
                         &replica_scratch);
     }
     return outcome;
+}
+
+static Outcome replicated(Partition *master, Partition *replica, RunRequest request) {
+    return replicated_with(FREELY, master, replica, request);
 }
 
 static RunRequest positioned(RunRequest request, int64_t position_ms) {
@@ -315,6 +320,75 @@ Test(partition, never_runs_a_late_copy_and_its_replica_follows_through_takeovers
     check_late_copies((EngineSpec){.capacity = 1000}, 1);
     check_late_copies((EngineSpec){.kind = ENGINE_SCALABLE, .capacity = 1000}, 2);
     check_late_copies((EngineSpec){.kind = ENGINE_FINGERPRINT, .capacity = 1000}, 3);
+}
+
+enum { POOL_HASHES = 4000 };
+
+// Their figures, and the verdict and time of each hash.
+static bool hold_the_same(Partition *master, Partition *replica, RunRequest last) {
+    static char expected[REPLY_HEADER_BYTES + POOL_HASHES * (1 + sizeof(uint32_t))];
+    last.operation = OPERATION_CONTAINS;
+    last.hashes = request_for(OPERATION_CONTAINS, 0, POOL_HASHES, 0).hashes;
+    const Slice reply = partition_apply(master, &last, FREELY, &scratch).reply;
+    memcpy(expected, reply.data, reply.size);
+    PartitionStats ours, theirs;
+    partition_stats(master, last.now_ms, &ours);
+    partition_stats(replica, last.now_ms, &theirs);
+    return slice_equals(partition_apply(replica, &last, FREELY, &scratch).reply,
+                        (Slice){expected, reply.size}) &&
+           ours.count == theirs.count && ours.load == theirs.load && ours.added == theirs.added &&
+           ours.duplicates == theirs.duplicates && ours.forgotten == theirs.forgotten;
+}
+
+// Memory runs short, `when_full` changes, some resends are late, and the replica resynchronizes.
+static void check_decisions(EngineSpec spec) {
+    enum { STEPS = 2000 };
+    Partition *master = make(spec);
+    Partition *replica = make(spec);
+    Random random = {1};
+    size_t decisions = 0, local_count = 0, refused = 0;
+    for (uint64_t step = 0; step < STEPS; step++) {
+        const uint64_t event = random_below(&random, 12);
+        RunRequest request = request_for(event < 4 ? (Operation)(1 + event) : OPERATION_ADD,
+                                         step + random_below(&random, 40),
+                                         1 + random_below(&random, event % 2 ? 3 : 40), step + 1);
+        request.now_ms += (int64_t)step * 100;
+        request.position_ms = event == 4 ? 0 : request.now_ms;
+        request.resend_age_ms = event == 4 ? 60 * MINUTE_MS : 0;
+        request.is_of_old_term = event == 5;
+        request.is_timed = spec.keep_times;
+        request.max_age_seconds = spec.keep_times ? random_below(&random, 10) : 0;
+        request.revision = step / 500;
+        request.when_full = request.revision == 2 ? WHEN_FULL_GROW : WHEN_FULL_REFUSE;
+        request.partition_bits = 7;
+        const Grants grants = step / 100 % 2 ? FREELY : (Grants){0};
+        const Outcome outcome = replicated_with(grants, master, replica, request);
+        refused += count_of(VERDICT_FULL, outcome);
+        local_count += outcome.replication == REPLICATE_NOTHING && outcome.reply.size > 0;
+        if (outcome.replication == REPLICATE_DECISION && decisions++ % 8 == 0) {
+            cr_assert(hold_the_same(master, replica, request), "engine %d, step %d", spec.kind,
+                      (int)step);
+        }
+        if (step % 50 == 49) {
+            Buffer payload = save(master);
+            partition_destroy(replica);
+            replica = load(buffer_slice(&payload));
+            buffer_free(&payload);
+        }
+    }
+    cr_assert(decisions > STEPS / 4 && local_count > STEPS / 20 && refused > 0,
+              "engine %d: %zu, %zu, %zu", spec.kind, decisions, local_count, refused);
+    partition_destroy(master);
+    partition_destroy(replica);
+}
+
+Test(partition, a_replica_that_follows_decisions_has_its_masters_hashes_and_totals) {
+    check_decisions((EngineSpec){ENGINE_MEMORY, .capacity = 700});
+    check_decisions((EngineSpec){ENGINE_SCALABLE, .capacity = 30});
+    check_decisions((EngineSpec){ENGINE_ROTATING, .capacity = 200, .window_seconds = 60});
+    check_decisions((EngineSpec){ENGINE_FINGERPRINT, .capacity = 1});
+    check_decisions(
+        (EngineSpec){ENGINE_FINGERPRINT, .capacity = 1, .window_seconds = 60, .keep_times = true});
 }
 
 Test(partition, answers_a_resend_as_before_or_with_unknown_whatever_it_has_dropped) {
