@@ -35,10 +35,11 @@ def test_three_workers_share_the_work_and_fetch_each_page_once(server, shared_qu
     with Site(pages) as site, ExitStack() as stack:
         starts = ["", "", f"{site.url}/start"]
         workers = [stack.enter_context(Worker(server, start, **settings)) for start in starts]
-        # No worker may run off with the site before the others are up.
+        # No worker may run off with the site before the others are up. "Spider opened" is logged
+        # before the scheduler opens, and the first line of statistics after.
         site.on_fetch = lambda path: (
             path == "/start"
-            and wait_until(lambda: all("Spider opened" in worker.log for worker in workers))
+            and wait_until(lambda: all("Crawled 0 pages" in worker.log for worker in workers))
         )
         wait_until(lambda: len(site.fetches) == len(pages))
         (tmp_path / "stop").touch()

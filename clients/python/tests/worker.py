@@ -15,6 +15,7 @@ import scrapy.crawler
 from scrapy.core.scheduler import Scheduler
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.spiders import SitemapSpider
+from twisted.internet.task import LoopingCall
 
 OPTIONS = {
     "verbatim": {"meta": {"verbatim_url": True}},
@@ -92,15 +93,20 @@ class Patient(Follower):
     @classmethod
     def from_crawler(cls, crawler, **arguments):
         spider = super().from_crawler(crawler, **arguments)
+        crawler.signals.connect(spider.poll, scrapy.signals.spider_opened)
         crawler.signals.connect(spider.wait, scrapy.signals.spider_idle)
         return spider
 
-    def wait(self):
-        from twisted.internet import reactor
+    def poll(self):
+        """Scrapy would look at the queue only every five seconds.
 
+        Polling from `wait` is not enough. If another worker fills the queue just after this one
+        found it empty, Scrapy neither fetches nor calls it idle.
+        """
+        LoopingCall(slot_of(self.crawler.engine).nextcall.schedule).start(0.05, now=False)
+
+    def wait(self):
         if not Path(self.settings["STOP_FILE"]).exists():
-            # Scrapy would look again only after five seconds.
-            reactor.callLater(0.05, slot_of(self.crawler.engine).nextcall.schedule)
             raise scrapy.exceptions.DontCloseSpider
 
 
