@@ -142,6 +142,8 @@ static void add(Engine *base, const Hash *hashes, size_t count, bool force, uint
     const bool had_forgotten = engine->forgotten.occupied != 0;
     if (had_forgotten) {
         unforget(engine, hashes, count, unforgotten);
+        // Were memory to come free now, a hash that is told FULL would be written all the same.
+        room = memchr(unforgotten, FOUND_NO_ROOM, count) ? 0 : room;
     }
     add_within(engine->layers, room, hashes, count, force, found);
     for (size_t i = 0; had_forgotten && i < count; i++) {
