@@ -11,11 +11,13 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from alreadyseen import AsyncClient, Client, Unavailable, Verdict
 from crawling import ENVIRONMENT
 from gate import Gate
+from grpc._cython import cygrpc
 from harness import pb, urls
 from lossy_proxy import LossyProxy
 from processes import wait_until
@@ -298,19 +300,68 @@ def test_batches_go_by_add_if_grpcio_has_changed_inside(start, gate, monkeypatch
     assert gate.methods == ["Add"]
 
 
+@pytest.mark.parametrize("step", ["sending", "receiving"])
+def test_so_they_do_if_the_change_shows_only_on_an_open_stream(start, gate, monkeypatch, step):
+    changed = SimpleNamespace(**vars(cygrpc))
+    if step == "sending":
+        del changed.SendMessageOperation
+    else:
+        no_message = {"message": property()}
+        changed.ReceiveMessageOperation = type("", (cygrpc.ReceiveMessageOperation,), no_message)
+    monkeypatch.setattr("alreadyseen._stream.cygrpc", changed)
+    monkeypatch.setattr("alreadyseen._async_stream.cygrpc", changed)
+    callers = start()
+    assert callers.add([A, A]).result(60) == [NEW, SEEN]
+    streams = gate.streams
+    assert callers.add([A, B]).result(60) == [SEEN, NEW]
+    assert gate.methods[-2:] == ["Add"] * 2 and gate.streams == streams
+
+
+@pytest.mark.parametrize("idle_seconds", [0, 1.3])
+def test_a_client_can_be_closed_after_its_loop_has_ended(server, idle_seconds):
+    client = AsyncClient(server.address)
+
+    async def main():
+        await asyncio.gather(*(client.add([url]) for url in (A, B, C)))
+        await asyncio.sleep(idle_seconds)
+
+    asyncio.run(main())
+    asyncio.run(client.close())
+
+
 FORKING = """
-import os, sys, alreadyseen
+import os, subprocess, sys, alreadyseen
 parent = alreadyseen.Client(sys.argv[1])
 parent.add(["a:1"])
 if not os.fork():
     os._exit(alreadyseen.Client(sys.argv[1]).new(["a:1", "a:2"]) != ["a:2"])
 assert os.wait()[1] == 0 and parent.new(["a:2", "a:3"]) == ["a:3"]
+subprocess.run(["true"], user=os.getuid())  # This forks without Python's hooks.
+"""
+
+CLOSING_IN_A_CHILD = """
+import os, sys, alreadyseen
+parent = alreadyseen.Client(sys.argv[1])
+parent.add(["a:1"])
+if not os.fork():
+    parent._channel._stream.close()
+    os._exit(0)
+assert os.wait()[1] == 0 and parent.new(["a:1", "a:2"]) == ["a:2"]
 """
 
 
-def test_a_process_can_fork_and_exit_with_a_stream_open(server):
-    command = ["timeout", "60", sys.executable, "-c", FORKING, server.address]
-    subprocess.run(command, env={**ENVIRONMENT, "GRPC_ENABLE_FORK_SUPPORT": "1"}, check=True)
+@pytest.mark.parametrize("support", ["0", "1"])
+def test_a_process_can_fork_and_exit_just_after_an_add(server, support):
+    program = FORKING if support == "1" else CLOSING_IN_A_CHILD
+    command = ["timeout", "-s", "KILL", "60", sys.executable, "-c", program, server.address]
+    subprocess.run(command, env={**ENVIRONMENT, "GRPC_ENABLE_FORK_SUPPORT": support}, check=True)
+
+
+def wait_for_main_threads_batch(gate):
+    """A signal that came while grpcio was still sending could leave its channel locked."""
+    gate.wait_for_batch()
+    main = threading.main_thread().ident
+    wait_until(lambda: sys._current_frames()[main].f_code.co_name == "_wait_for")
 
 
 @only_threads
@@ -324,7 +375,7 @@ def test_an_interrupt_costs_other_threads_nothing(start, gate, when):
 
     def interrupt():
         if when == "sending":
-            gate.wait_for_batch()
+            wait_for_main_threads_batch(gate)
         else:
             wait_until(lambda: waiting(callers) == 1)
         others.append(callers.add([B] if when == "sending" else [A]))
@@ -350,7 +401,7 @@ INTERRUPTED = """
 import random, signal, sys, alreadyseen
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 rng = random.Random(3)
-# All are kept: an interrupt can leave a channel locked, and its finalizer would block other threads.
+# All are kept: an interrupt can leave a channel locked, and its finalizer would then block.
 clients = [alreadyseen.Client(sys.argv[1]) for _ in range(200)]
 for number, client in enumerate(clients):
     with client:
@@ -368,6 +419,45 @@ for number, client in enumerate(clients):
 def test_an_interrupt_at_any_moment_leaves_the_client_working(server):
     command = ["timeout", "60", sys.executable, "-c", INTERRUPTED, server.address]
     subprocess.run(command, env=ENVIRONMENT, check=True)
+
+
+@only_threads
+@pytest.mark.parametrize("who", ["itself", "another thread"])
+def test_a_signal_handler_can_wait_for_an_add(start, gate, who):
+    callers, answers = start(timeout=60 if who == "itself" else 0.3), []
+
+    def handle(*_):
+        answers.append(callers.client.add([B]) if who == "itself" else callers.add([B]).result(10))
+        gate.open()
+
+    def send_signal():
+        wait_for_main_threads_batch(gate)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+
+    gate.shut()
+    previous = signal.signal(signal.SIGUSR1, handle)
+    try:
+        threading.Thread(target=send_signal).start()
+        assert callers.client.add([A]) == [NEW]
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    assert answers == [[NEW]]
+    assert callers.client.add([C]) == [NEW] and gate.methods[-1] == "AddStream"
+
+
+@only_tasks
+def test_the_client_works_after_all_tasks_are_cancelled(start):
+    callers = start()
+
+    async def main():
+        others = [asyncio.ensure_future(callers.client.add([url])) for url in (A, B)]
+        await callers.client.add([C])
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()
+        await asyncio.wait(others)
+        return await callers.client.add([A, B, C])
+
+    assert callers.run(main()).result(10) == [NEW, NEW, SEEN]
 
 
 @only_tasks

@@ -70,7 +70,7 @@ class AsyncMerger:
     async def close(self) -> None:
         """Closes the channel, and returns once no caller is left waiting for another."""
         await self._channel.close()
-        while self._sender and not self._sender.done():
+        while self._sender and not self._sender.done() and asyncio.get_running_loop() is self._loop:
             await asyncio.wait([self._sender])
 
     def _abandon(self, part: Part) -> None:
@@ -86,6 +86,12 @@ class AsyncMerger:
         self._is_busy = callers_were_woken or bool(self._queue.waiting)
         if self._is_busy:
             self._sender = self._loop.create_task(self._send_next())
+            self._sender.add_done_callback(self._replace_if_unstarted)
+
+    def _replace_if_unstarted(self, sender: asyncio.Task[None]) -> None:
+        """A program may cancel all tasks. One that had not started then runs no `finally`."""
+        if sender is self._sender and sender.cancelled():
+            self._pass_on()
 
     async def _send_next(self) -> None:
         queue = self._queue
@@ -101,7 +107,7 @@ class AsyncMerger:
                 with suppress(grpc.aio.UsageError):
                     await self._channel.run(self._under_way.send(queue.report_trouble))
         finally:
-            self._under_way = None
+            self._under_way = self._sender = None
             queue.finish(parts)
             self._pass_on(len(parts) > 1)
 

@@ -41,8 +41,11 @@ class AsyncStream:
         self._ending: asyncio.Task[None] | None = None
         self._deadline = math.inf
         self._last_used = 0.0
+        self._is_unusable = False
 
     async def send(self, step: Call) -> object:
+        if self._is_unusable:
+            raise CannotStream
         # The watchdog misses an idle time during which the loop did not run.
         now = time.monotonic()
         if self._address != step.address or self._is_idle(now) or self._call.done():
@@ -57,14 +60,22 @@ class AsyncStream:
             if status == "OK" or time.monotonic() >= self._deadline:
                 raise stream_ended(step.address.name)
             raise from_status(status, await call.details(), step.address.name)
-        except BaseException:
+        except BaseException as error:
             self._cancel()
+            self._is_unusable = isinstance(error, (CannotStream, AttributeError, TypeError))
+            if isinstance(error, (AttributeError, TypeError)):
+                # grpcio has changed inside. The batch may have gone, so this is a lost reply.
+                raise stream_ended(step.address.name) from error
             raise
         finally:
             self._deadline, self._last_used = math.inf, time.monotonic()
 
     async def close(self) -> None:
         """Breaks off a batch that is under way. The next batch opens another call."""
+        if asyncio.get_running_loop() is not self._loop:
+            with suppress(RuntimeError):  # gRPC ends the call, and then finds its loop closed.
+                self._cancel()
+            return
         if self._deadline < math.inf:
             self._cancel()
         elif self._call:

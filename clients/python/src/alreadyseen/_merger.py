@@ -31,24 +31,31 @@ def _is_interruptible(part: Part) -> bool:
 class Merger:
     """Safe to share among threads.
 
-    An interrupt costs no other caller its answer: the main thread never sends for others, and its
-    part comes last in a batch, where it can take no NEW from them.
+    Because of interrupts the main thread never sends for others, and its part comes last in a
+    batch, where it can take no NEW from them. A signal's handler can also hold that thread up in
+    the middle of its call, while it adds URLs itself or waits for other threads.
     """
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
+        self._threads_inside: set[int] = set()
         self._lock = threading.Lock()  # Guards the rest.
         self._queue = MergeQueue(channel.connection)
         self._sender: Part | None = None  # The part whose caller sends next, or is sending.
 
     def add(self, inputs: Inputs) -> Verdicts:
         part = _ThreadPart(inputs)
+        if part.thread in self._threads_inside:
+            return self._channel.run(part.go_alone(self._channel.connection))
         try:
+            self._threads_inside.add(part.thread)
             verdicts = self._take_part(part)
             self._leave(part)
         except BaseException:
             self._leave(part)  # Perhaps again: an interrupt can come at any point of the above.
             raise
+        finally:
+            self._threads_inside.discard(part.thread)
         if part.merged:
             verdicts = part.merged.share(part)
         return verdicts or self._channel.run(part.go_alone(self._channel.connection))
@@ -64,7 +71,7 @@ class Merger:
             else:
                 self._sender = part
         if must_wait:
-            part.woken.acquire()
+            self._wait(part)
             if part.merged or not self._become_sender(part):
                 return None
         if part.merged:
@@ -72,12 +79,21 @@ class Merger:
             return None
         return channel.run(part.go_alone(channel.connection, self._report_trouble))
 
+    def _wait(self, part: _ThreadPart) -> None:
+        """A sender that is held up cannot report its own trouble."""
+        if not part.woken.acquire(timeout=self._channel.connection.timeout):
+            with self._lock:
+                if part in self._queue.waiting and self._sender is not part:
+                    self._queue.report_trouble()
+            part.woken.acquire()
+
     def _become_sender(self, part: Part) -> bool:
         """False if the part was woken to go by itself. Otherwise it takes the next batch."""
         with self._lock:
             if self._sender is not part:
                 return False
-            self._queue.waiting.remove(part)
+            if part in self._queue.waiting:
+                self._queue.waiting.remove(part)
             if not _is_interruptible(part) and (others := self._queue.take(part)):
                 others.sort(key=_is_interruptible)
                 part.merged = MergedBatch(self._channel.connection, [part, *others])

@@ -28,6 +28,11 @@ _STATUS_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
 _STATUS, _REPLY = "status", "reply"  # The tags of operations.
 
 
+def _has_fork_support() -> bool:
+    """With it, a child waits for ever for the parent's open calls, and not all forks run hooks."""
+    return os.environ.get("GRPC_ENABLE_FORK_SUPPORT", "").lower() in ("1", "true", "yes")
+
+
 class Stream:
     """Carries one batch at a time. A failure or a change of address opens a new call.
 
@@ -47,7 +52,7 @@ class Stream:
         self._is_late = False
         # Any exception from grpcio ends the use of streams. One from a signal can leave grpcio's
         # lock with the main thread, and then the watchdog could not end a wait.
-        self._is_unusable = False
+        self._is_unusable = _has_fork_support()
         _streams.add(self)
 
     def send(self, step: Call) -> object:
@@ -61,9 +66,12 @@ class Stream:
                     return pb.Verdicts.FromString(reply)
                 self._wait_for(_STATUS)
                 self._free()
-            except BaseException:
+            except BaseException as error:
                 self._is_unusable = True
                 self._cancel()
+                if isinstance(error, (AttributeError, TypeError)):
+                    # grpcio has changed inside. The batch may have gone, so this is a lost reply.
+                    raise stream_ended(step.address.name) from error
                 raise
             raise self._failure(step.address)
 
@@ -162,6 +170,6 @@ def _close_all() -> None:
         stream.close()
 
 
-# With gRPC's fork support on, a child would wait for ever for the parent's open calls to end.
+# A child that closed its copy of an open call would wait for the end with no watchdog.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_close_all)
