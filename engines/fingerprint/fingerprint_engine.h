@@ -61,6 +61,7 @@ typedef struct {
     uint32_t partition_bits; // The top bits that all of its hashes share. 0 on a single server.
     uint32_t stripe_depth;   // A partition is one stripe.
     Stripe *stripes;
+    atomic_bool is_contended; // Some run has found a stripe busy.
 
     uint32_t now;
     uint32_t step_seconds; // 0 without a window.

@@ -99,8 +99,10 @@ ALWAYS_INLINE bool visit(FingerprintEngine *engine, Run *run, const Located *loc
 
 // ---- Taking the stripes in turn
 
-// Each run takes the stripes in an order of its own, or two threads that had met once would meet at
-// every lock. A stripe's *turn* is its index XOR that of the first hash's stripe.
+// Once threads have met, each run takes the stripes in an order of its own, or they would meet at
+// every lock. A stripe's *turn* is then its index XOR that of the first hash's stripe. Until then
+// it is the index. A cluster's stored requests rely on that, since the order decides which shards
+// get the allocations that a master granted.
 typedef struct {
     uint16_t members[RUN_MAX]; // Indexes in the run. They keep their order within each stripe.
     uint16_t starts[MAX_STRIPES + 2];
@@ -113,7 +115,7 @@ typedef struct {
 static void sort_by_turn(const FingerprintEngine *engine, const Hash *hashes, size_t count,
                          Schedule *schedule) {
     uint16_t *starts = memset(schedule->starts, 0, sizeof schedule->starts);
-    const size_t first = stripe_index(engine, hashes[0].high);
+    const size_t first = engine->is_contended ? stripe_index(engine, hashes[0].high) : 0;
     uint8_t turns[RUN_MAX];
     uint32_t waiting = 0;
     for (size_t i = 0; i < count; i++) {
@@ -164,6 +166,9 @@ static bool take_turn(FingerprintEngine *engine, Schedule *schedule, bool may_wa
         if (waits) {
             wait_for(engine, stripe, may_grow);
         } else if (pthread_mutex_trylock(&stripe->mutex) != 0) {
+            if (!engine->is_contended) {
+                engine->is_contended = true;
+            }
             continue;
         }
         if (engine->snapshot.is_writing && stripe->undo_log.data) {

@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "cluster/module/partition.h"
 #include "cluster/payload.h"
+#include "engines/fingerprint/fingerprint_engine.h"
 #include "engines/seen_set/partitions.h"
 #include "tests/support/paths.h"
 #include "uniqfilter/filter_spec.h"
@@ -531,6 +532,27 @@ Test(partition, a_replica_that_is_granted_what_its_master_was_has_the_same_finge
     cr_assert_gt(refused, 100);
     partition_destroy(master);
     partition_destroy(replica);
+}
+
+// A stored request says only how many allocations its master granted. If another part of the table
+// took them now, hashes that were answered FULL would become SEEN.
+Test(partition, gives_a_grant_to_the_stripe_that_earlier_releases_gave_it_to) {
+    enum { COUNT = 1000 };
+    Partition *partition = make((EngineSpec){.capacity = 100});
+    for (uint64_t nth = 0; nth <= 50; nth++) {
+        RunRequest request = request_for(OPERATION_ADD, nth * COUNT, COUNT, 0);
+        request.revision = 1;
+        request.when_full = WHEN_FULL_GROW;
+        const Grants grants = nth == 0 ? FREELY : (Grants){true, nth == 50};
+        const Outcome outcome = partition_apply(partition, &request, grants, &scratch);
+        for (size_t i = 0; nth == 50 && i < COUNT; i++) {
+            const Hash hash = load_hash(request.hashes.data + i * HASH_STORED_BYTES);
+            cr_assert(outcome.reply.data[REPLY_HEADER_BYTES + i] != VERDICT_NEW ||
+                      shard_of(hash, STRIPE_BITS) == 0);
+        }
+        cr_assert(nth < 50 || count_of(VERDICT_NEW, outcome) > 0);
+    }
+    partition_destroy(partition);
 }
 
 Test(partition, a_fingerprint_payload_of_format_2_opens_whole) {
