@@ -17,6 +17,7 @@ from processes import wait_until
 
 NODE_SETTINGS = ("--cluster-node-timeout", 1500, "--appendonly", "yes", "--repl-timeout", 5)
 NODE_SETTINGS += ("--repl-ping-replica-period", 1, "--cluster-allow-replica-migration", "no")
+NODE_SETTINGS += ("--propagation-error-behavior", "panic-on-replicas")
 # So strict that no SEEN is a false positive, and with so little room for answers that some go.
 FILTERS = {
     "sharded": ("--expected-size", 200_000, "--hash-count", 48, "--shards", 8),

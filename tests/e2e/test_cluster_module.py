@@ -4,7 +4,7 @@ import random
 import struct
 
 import pytest
-from harness import pb
+from harness import ROOT, pb
 from nodes import Node, NodeError
 from processes import wait_until
 from web import create
@@ -167,6 +167,19 @@ def test_a_decision_that_cannot_be_followed_is_an_error(node, keys):
     node.call("alreadyseen.apply", keys[0], change)
     with pytest.raises(NodeError, match="OUTDATED"):
         node.call("alreadyseen.replay", keys[0], decision(request(FORGET, 0, [b"h" * 16])))
+
+
+def test_a_replica_that_cannot_read_a_change_stops_and_does_not_acknowledge_it(node, tmp_path):
+    node.call("FLUSHALL", "SYNC")
+    settings = ("--include", ROOT / "deploy/cluster/node.conf", "--cluster-enabled", "no")
+    replica = Node(tmp_path, *settings, "--replicaof", node.host, node.port, module=None)
+    try:
+        wait_until(lambda: replica.has_caught_up_with(node))
+        node.call("alreadyseen.barrier")
+        assert node.call("WAIT", 1, 500) == 0
+        assert replica.process.wait(60) != 0 and "alreadyseen.barrier" in replica.log
+    finally:
+        replica.kill()
 
 
 def test_the_host_counts_a_partitions_memory(node, serve):
