@@ -76,7 +76,7 @@ static void run_ops(const Floor *floor, grpc_call *call, const grpc_op *ops, siz
 
 // A unary call's reply leaves with its status, and a stream's with the wait for the next request.
 static void serve_call(Floor *floor, grpc_call *call, bool is_stream) {
-    grpc_byte_buffer *request;
+    grpc_byte_buffer *request = NULL;
     int cancelled;
     const grpc_op receive = {.op = GRPC_OP_RECV_MESSAGE, .data.recv_message = {&request}};
     run_ops(floor, call, &receive, 1);
