@@ -110,6 +110,12 @@ def test_subdomains_are_forgotten_as_their_own_rules_spell_them(server):
         assert set(server.ask("Add", inside, filter="f")) == {verdict}
 
 
+def test_a_site_is_refused_if_a_subdomains_keys_have_no_host(server):
+    create(server, rules=[{"pattern": r"^https?://a\.", "host": "a.example.org"}])
+    text = "under the rules of a.example.org: the site has no host"
+    assert_refused("INVALID_ARGUMENT", text, forget, server, "example.org", filter="f")
+
+
 def test_pages_that_a_rule_leaves_alone_are_forgotten_too(server):
     create(server, rules=[{"pattern": "/shop/[a-z]+$", "replacement": "/sale"}])
     inside = ["https://example.org/shop/hats", "https://example.org/shop/12"]
