@@ -172,6 +172,7 @@ def test_a_decision_that_cannot_be_followed_is_an_error(node, keys):
 def test_a_replica_that_cannot_read_a_change_stops_and_does_not_acknowledge_it(node, tmp_path):
     node.call("FLUSHALL", "SYNC")
     settings = ("--include", ROOT / "deploy/cluster/node.conf", "--cluster-enabled", "no")
+    settings += ("--crash-memcheck-enabled", "no")  # It would read a sanitizer's own memory.
     replica = Node(tmp_path, *settings, "--replicaof", node.host, node.port, module=None)
     try:
         wait_until(lambda: replica.has_caught_up_with(node))
