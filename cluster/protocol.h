@@ -41,7 +41,7 @@ enum {
 // A request's flags. The first two are set in the encoded request, as it is sent.
 enum {
     REQUEST_REPEATED = 1, // It may have arrived once already.
-    REQUEST_OLD_TERM = 2, // A master has been replaced or restarted since its position.
+    REQUEST_OLD_TERM = 2, // A master or the revision has changed since its position.
     // It need not be replicated if all of its hashes are seen. Nodes are upgraded before front
     // ends, so the flag also shows that the replicas know COMMAND_REPLAY.
     REQUEST_MAY_STAY_LOCAL = 4,

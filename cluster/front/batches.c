@@ -139,7 +139,7 @@ static void complete_answer(const ClusterOp *op, const RunsOutcome *outcome, Ans
     const int64_t now_ms = clock_wall_ms(op->front->base.clock);
     const int64_t least_ms = filter->least_position_ms;
     answer->position = (Position){filter->incarnation.id, MAX(now_ms, least_ms),
-                                  op->pipeline->network->topology.term};
+                                  term_with_revision(op->pipeline->network->topology.term, filter)};
 }
 
 static Status apply(ClusterOp *op, Operation operation, const Batch *batch, Workspace *workspace,

@@ -208,8 +208,9 @@ Status runs_apply(ClusterOp *op, Operation operation, const Batch *batch, Worksp
     if (!members || header->failed) {
         return error_no_memory(error);
     }
-    const uint64_t *term = uses_position(operation, batch) ? &batch->position.term : NULL;
-    TRY(make_commands(op, buffer_slice(header), term, workspace, members, error));
+    const uint64_t term = term_with_revision(batch->position.term, op->filter);
+    TRY(make_commands(op, buffer_slice(header), uses_position(operation, batch) ? &term : NULL,
+                      workspace, members, error));
     pipeline_run(op->pipeline, op->pipeline->network->timeout_ms);
     *outcome = (RunsOutcome){.totals[VERDICT_INVALID] = workspace->rejection_count};
     read_replies(op, &request, members, workspace, outcome);

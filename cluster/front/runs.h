@@ -20,6 +20,13 @@ static inline bool uses_position(Operation operation, const Batch *batch) {
     return batch->has_position && batch->request_id.size > 0 && operation != OPERATION_CONTAINS;
 }
 
+// Binds a position's term to the revision, and unbinds it again. So under any other revision its
+// term has ended, and the batch marks nothing: a change may have moved its hashes to partitions
+// that have no record of an earlier try.
+static inline uint64_t term_with_revision(uint64_t term, const SharedFilter *filter) {
+    return term ^ filter->definition->spec.changes.revision;
+}
+
 // All but the hashes. Reads `workspace` only if the batch has a request id.
 RunRequest runs_request(const ClusterOp *op, Operation operation, const Batch *batch,
                         const Workspace *workspace);

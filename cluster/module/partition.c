@@ -116,7 +116,7 @@ void partition_supersede(Partition *partition, const Partition *older) {
 }
 
 // A batch that is resent across a change may have other hashes, and so another tag. No reply would
-// be found for it, so every position from before the change becomes stale.
+// be found for it, so the position of every batch that this partition has answered becomes stale.
 static void adopt_revision(Partition *partition, const RunRequest *request) {
     seen_set_revise(partition->set, request->revision);
     const int64_t changed_ms = reply_cache_position(partition->replies, (int64_t)request->revision);

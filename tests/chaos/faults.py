@@ -104,16 +104,16 @@ def kill_replica_and_then_master(bed, rng):
 
 
 def deliver_first_try_after_a_forget(bed, rng):
-    """Its resend has long been answered. In between there may be a failover, or a Clear."""
+    """Its resend has long been answered. In between there may be a failover or another change."""
     with two_callers(bed, rng) as (_, near, far, urls):
         front = rng.randrange(2)
         with bed.client(first=front) as client, bed.catch_add(urls[0]) as caught:
             bed.ask(client, "add", urls)
-        meanwhile = rng.choice((None, None, "failover", "clear"))
+        meanwhile = rng.choice((None, None, "failover", "clear", "forget site"))
         if meanwhile == "failover":
             fail_over_in_order(bed, rng)
-        elif meanwhile == "clear":
-            bed.administer(front, "clear")
+        elif meanwhile:
+            bed.administer(front, meanwhile)
         bed.ask(far, "forget", urls)
         assert caught, "the Add got past the gateway"
         for deliver in caught:

@@ -193,6 +193,27 @@ def fronts(serve, cluster):
     return serve(*cluster.flags, "--shards", 16), serve(*cluster.flags)
 
 
+@pytest.mark.parametrize("change", ["forget site", "add rule"])
+def test_a_late_try_marks_nothing_after_a_change_whatever_the_clocks_say(
+    serve, cluster, clock, change
+):
+    """The change moves the URL to a partition that never heard of the batch, or of its time."""
+    clock.advance(3600)
+    server = serve(*cluster.flags, "--shards", 64)
+    ahead = serve(*cluster.flags, env=clock.environment)
+    for number in range(5):
+        page = [f"https://example.org/{number}?p{number}=1"]
+        batch = {"request_id": f"{number}", "position": ahead.uniq.Contains(pb.Batch()).position}
+        assert server.ask("Add", page, **batch) == ["NEW"]
+        if change == "forget site":
+            server.uniq.ForgetSite(pb.Site(host="example.org"))
+        else:
+            update(server, add_strip_params=[pb.StripRule(name=f"p{number}")])
+        assert server.ask("Add", page, **batch) == ["UNKNOWN"]
+        assert server.ask("Contains", page) == ["NEW"]
+        ahead.ask("Contains", page)  # It learns of the change.
+
+
 def test_another_front_end_answers_by_a_change_as_soon_as_it_has_returned(fronts):
     one, two = fronts
     for _ in range(10):
