@@ -51,14 +51,20 @@ static void confirm_forgets(ClusterOp *op, Workspace *workspace, RunsOutcome *ou
     }
 }
 
+// Reads the catalog. Sets `was_replaced` if the filter has another incarnation or revision there.
+static Status recheck_definition(ClusterOp *op, bool *was_replaced, Error *error) {
+    const uint64_t revision = op->filter->definition->spec.changes.revision;
+    TRY(cluster_op_recheck(op, was_replaced, error));
+    *was_replaced |= op->filter->definition->spec.changes.revision != revision;
+    return STATUS_OK;
+}
+
 // Short of a clear answer from the catalog, the verdicts that did come must not be lost.
 static Status catch_up_with_change(ClusterOp *op, bool *was_replaced, Error *error) {
-    const uint64_t revision = op->filter->definition->spec.changes.revision;
-    const Status status = cluster_op_recheck(op, was_replaced, error);
+    const Status status = recheck_definition(op, was_replaced, error);
     if (status != STATUS_OK) {
         return status == STATUS_NOT_FOUND ? status : STATUS_OK;
     }
-    *was_replaced |= op->filter->definition->spec.changes.revision != revision;
     if (!*was_replaced) {
         cluster_op_overtake_partitions(op);
     }
@@ -84,6 +90,14 @@ static Status check_incarnation(ClusterOp *op, const Workspace *workspace,
     return status == STATUS_NOT_FOUND ? status : STATUS_OK;
 }
 
+static Position current_position(const ClusterOp *op) {
+    const SharedFilter *filter = op->filter;
+    const int64_t now_ms = clock_wall_ms(op->front->base.clock);
+    const int64_t least_ms = filter->least_position_ms;
+    return (Position){filter->incarnation.id, MAX(now_ms, least_ms),
+                      term_with_revision(op->pipeline->network->topology.term, filter)};
+}
+
 static Status try_incarnation(ClusterOp *op, Operation operation, const Batch *batch,
                               Workspace *workspace, RunsOutcome *outcome, bool *was_replaced,
                               Error *error) {
@@ -96,15 +110,24 @@ static Status try_incarnation(ClusterOp *op, Operation operation, const Batch *b
         TRY(cluster_op_recheck(op, was_replaced, error));
         return *was_replaced ? STATUS_OK : timed;
     }
-    if (!uses_position(operation, batch) ||
-        batch->position.incarnation == op->filter->incarnation.id) {
-        TRY(runs_apply(op, operation, batch, workspace, outcome, error));
-        return check_incarnation(op, workspace, outcome, was_replaced, error);
+    const Position current = current_position(op);
+    const Position given = uses_position(operation, batch) ? batch->position : current;
+    if (given.incarnation != current.incarnation || given.term != current.term) {
+        // Either the position or this front end is out of date. Were a newer position called stale,
+        // a copy of the batch could still be carried out through another front end.
+        *outcome = (RunsOutcome){0};
+        TRY(recheck_definition(op, was_replaced, error));
+        if (*was_replaced) {
+            return STATUS_OK;
+        }
     }
-    // Either the position or this front end is out of date.
-    memset(workspace->verdicts, VERDICT_UNKNOWN, workspace->hash_count);
-    *outcome = (RunsOutcome){.flags = REPLY_STALE | (batch->resend_age_ms > 0 ? REPLY_LATE : 0)};
-    return cluster_op_recheck(op, was_replaced, error);
+    if (given.incarnation != current.incarnation) {
+        memset(workspace->verdicts, VERDICT_UNKNOWN, workspace->hash_count);
+        outcome->flags = REPLY_STALE | (batch->resend_age_ms > 0 ? REPLY_LATE : 0);
+        return STATUS_OK;
+    }
+    TRY(runs_apply(op, operation, batch, workspace, outcome, error));
+    return check_incarnation(op, workspace, outcome, was_replaced, error);
 }
 
 // Tries again for as long as the filter turns out to have been replaced or changed. What an earlier
@@ -129,17 +152,13 @@ static Status send_batch(ClusterOp *op, Operation operation, Batch batch, bool w
 }
 
 static void complete_answer(const ClusterOp *op, const RunsOutcome *outcome, Answer *answer) {
-    const SharedFilter *filter = op->filter;
     const bool is_stale = outcome->flags & (REPLY_STALE | REPLY_UNMARKED);
     answer->saturated = outcome->flags & REPLY_SATURATED;
     // No resend brings a lost partition back.
     answer->incomplete = (outcome->status != STATUS_OK && outcome->status != STATUS_DATA_LOSS) ||
                          (is_stale && outcome->is_in_doubt);
     answer->stale = is_stale && !answer->incomplete;
-    const int64_t now_ms = clock_wall_ms(op->front->base.clock);
-    const int64_t least_ms = filter->least_position_ms;
-    answer->position = (Position){filter->incarnation.id, MAX(now_ms, least_ms),
-                                  term_with_revision(op->pipeline->network->topology.term, filter)};
+    answer->position = current_position(op);
 }
 
 static Status apply(ClusterOp *op, Operation operation, const Batch *batch, Workspace *workspace,

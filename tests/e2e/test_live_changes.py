@@ -222,6 +222,19 @@ def test_another_front_end_answers_by_a_change_as_soon_as_it_has_returned(fronts
     assert set(two.ask("Contains", urls(100))) == {"NEW"}
 
 
+def test_a_front_end_that_is_behind_does_not_call_a_newer_position_stale(fronts, cluster):
+    """A copy of the batch could still mark URLs elsewhere, after its caller had moved on."""
+    one, two = fronts
+    assert set(two.ask("Contains", urls(100))) == {"NEW"}
+    untold = [(n, key, n.call("DUMP", key)) for n in cluster.masters() for key in n.partitions()]
+    one.uniq.ForgetSite(pb.Site(host="example.org"))
+    position = one.uniq.Contains(pb.Batch()).position
+    for node, key, dump in untold:
+        node.call("RESTORE", key, 0, dump, "REPLACE")
+    assert set(two.ask("Add", urls(100), request_id="a", position=position)) == {"NEW"}
+    assert set(one.ask("Contains", urls(100))) == {"SEEN"}
+
+
 def test_changes_from_several_front_ends_at_once_are_all_kept(fronts):
     def add(n):
         update(fronts[n % 2], add_strip_params=[pb.StripRule(name=f"p{n}")])
