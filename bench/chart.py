@@ -16,7 +16,7 @@ def text(x: float, y: float, words: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'
 
 
-def draw(pairs: list[Pair], rival: str) -> str:
+def draw(pairs: list[Pair], rival: str, processor: str) -> str:
     """One bar for each pair: how many times as many URLs we serve with the same CPU."""
     scale = LONGEST_BAR / max(1, *(pair.theirs / pair.ours for pair in pairs))
     title = f"URLs for each second of server CPU, as a multiple of {rival} (more is better)"
@@ -35,6 +35,7 @@ def draw(pairs: list[Pair], rival: str) -> str:
     shapes += [
         f'<path d="M{LEFT + scale:.1f} 40V{y}" stroke="#1f2328" stroke-dasharray="3"/>',
         text(LEFT + scale, y + 16, rival, 'text-anchor="middle"'),
+        text(WIDTH - 16, y + 16, processor, 'text-anchor="end"'),
     ]
     return "\n".join(
         [

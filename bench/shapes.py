@@ -168,6 +168,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="the shapes whose titles match this pattern")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path, default=ROOT / "build/performance.svg")
+    parser.add_argument("--processor", default="", help="its name, for the chart")
     options = parser.parse_args()
 
     banner = subprocess.check_output([servers.REDIS_SERVER, "--version"], text=True)
@@ -180,7 +181,7 @@ def main() -> None:
         report(shape, rounds)
         ours, theirs = (median(each[name].cpu_ns for each in rounds) for name in (OURS, REDIS))
         pairs.append(chart.Pair(shape.title, ours, theirs))
-    options.chart.write_text(chart.draw(pairs, f"{redis} SADD"))
+    options.chart.write_text(chart.draw(pairs, f"{redis} SADD", options.processor))
     print(f"The chart is in {options.chart}")
 
 
