@@ -157,6 +157,13 @@ class Node:
             mine["master_repl_offset"] == theirs["master_repl_offset"]
         )
 
+    def rewrite_aof(self):
+        """While the node has another child, as just after a replica has joined, it waits."""
+        self.call("BGREWRITEAOF")
+        pending = ("aof_rewrite_scheduled", "aof_rewrite_in_progress")
+        wait_until(lambda: "1" not in map(self.info().get, pending))
+        assert self.info()["aof_last_bgrewrite_status"] == "ok"
+
     def kill(self):
         self.process.kill()
         self.process.wait()

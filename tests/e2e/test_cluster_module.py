@@ -107,9 +107,7 @@ def test_replicas_and_every_kind_of_file_reach_the_same_state(node, keys, tmp_pa
     for rewrite in (None, "no", "yes"):
         if rewrite:
             node.call("CONFIG", "SET", "aof-use-rdb-preamble", rewrite)
-            node.call("BGREWRITEAOF")
-            wait_until(lambda: node.info()["aof_rewrite_in_progress"] == "0")
-            assert node.info()["aof_last_bgrewrite_status"] == "ok"
+            node.rewrite_aof()
             traffic.run()
         expected = traffic.state_of(node)
         node.kill()
@@ -130,8 +128,7 @@ def test_a_reply_that_was_not_replicated_does_not_let_a_late_copy_undo_a_forget(
     with Node(tmp_path, "--replicaof", "127.0.0.1", node.port) as replica:
         wait_until(lambda: replica.has_caught_up_with(node))
         if successor == "rewritten aof":
-            node.call("BGREWRITEAOF")
-            wait_until(lambda: node.info()["aof_rewrite_in_progress"] == "0")
+            node.rewrite_aof()
         written = node.info()["aof_current_size"]
         assert apply(node, ADD, 5)[2] == pb.VERDICT_SEEN
         assert node.info()["aof_current_size"] == written

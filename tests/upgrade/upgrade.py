@@ -63,7 +63,7 @@ class FrontEnd:
     def checkpoint(self):
         if self.store == "rewritten-aof":
             for node in self.cluster.nodes:
-                rewrite_aof(node)
+                node.rewrite_aof()
 
     def stop(self):
         self.server.close()
@@ -71,12 +71,6 @@ class FrontEnd:
             for node in self.cluster.nodes:
                 node.call("SAVE")
         self._kill_nodes()
-
-
-def rewrite_aof(node):
-    node.call("BGREWRITEAOF")
-    wait_until(lambda: node.info()["aof_rewrite_in_progress"] == "0")
-    assert node.info()["aof_last_bgrewrite_status"] == "ok"
 
 
 def write(deployment, release):
