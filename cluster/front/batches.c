@@ -90,12 +90,8 @@ static Status check_incarnation(ClusterOp *op, const Workspace *workspace,
     return status == STATUS_NOT_FOUND ? status : STATUS_OK;
 }
 
-static Position current_position(const ClusterOp *op) {
-    const SharedFilter *filter = op->filter;
-    const int64_t now_ms = clock_wall_ms(op->front->base.clock);
-    const int64_t least_ms = filter->least_position_ms;
-    return (Position){filter->incarnation.id, MAX(now_ms, least_ms),
-                      term_with_revision(op->pipeline->network->topology.term, filter)};
+static uint64_t current_term(const ClusterOp *op) {
+    return term_with_revision(op->pipeline->network->topology.term, op->filter);
 }
 
 static Status try_incarnation(ClusterOp *op, Operation operation, const Batch *batch,
@@ -110,9 +106,10 @@ static Status try_incarnation(ClusterOp *op, Operation operation, const Batch *b
         TRY(cluster_op_recheck(op, was_replaced, error));
         return *was_replaced ? STATUS_OK : timed;
     }
-    const Position current = current_position(op);
-    const Position given = uses_position(operation, batch) ? batch->position : current;
-    if (given.incarnation != current.incarnation || given.term != current.term) {
+    const bool is_positioned = uses_position(operation, batch);
+    const bool is_of_other_incarnation =
+        is_positioned && batch->position.incarnation != op->filter->incarnation.id;
+    if (is_of_other_incarnation || (is_positioned && batch->position.term != current_term(op))) {
         // Either the position or this front end is out of date. Were a newer position called stale,
         // a copy of the batch could still be carried out through another front end.
         *outcome = (RunsOutcome){0};
@@ -121,7 +118,7 @@ static Status try_incarnation(ClusterOp *op, Operation operation, const Batch *b
             return STATUS_OK;
         }
     }
-    if (given.incarnation != current.incarnation) {
+    if (is_of_other_incarnation) {
         memset(workspace->verdicts, VERDICT_UNKNOWN, workspace->hash_count);
         outcome->flags = REPLY_STALE | (batch->resend_age_ms > 0 ? REPLY_LATE : 0);
         return STATUS_OK;
@@ -158,7 +155,10 @@ static void complete_answer(const ClusterOp *op, const RunsOutcome *outcome, Ans
     answer->incomplete = (outcome->status != STATUS_OK && outcome->status != STATUS_DATA_LOSS) ||
                          (is_stale && outcome->is_in_doubt);
     answer->stale = is_stale && !answer->incomplete;
-    answer->position = current_position(op);
+    const int64_t now_ms = clock_wall_ms(op->front->base.clock);
+    const int64_t least_ms = op->filter->least_position_ms;
+    answer->position =
+        (Position){op->filter->incarnation.id, MAX(now_ms, least_ms), current_term(op)};
 }
 
 static Status apply(ClusterOp *op, Operation operation, const Batch *batch, Workspace *workspace,
