@@ -53,10 +53,12 @@ uint64_t site_id(uint64_t host, Slice path, unsigned match) {
                                         : XXH3_64bits_withSeed(path.data, path.size, host + match);
 }
 
+enum { BEFORE_RULES_BIT = 1 << 16 }; // Stored with the path's size.
+
 void site_entry_encode(Buffer *out, const SiteEntry *entry) {
     encode_u64(out, entry->id);
     encode_u64(out, entry->host_id);
-    encode_u32(out, entry->path_size);
+    encode_u32(out, entry->path_size | (entry->matches_before_rules ? BEFORE_RULES_BIT : 0));
     encode_u64(out, entry->salt);
     encode_u64(out, entry->request);
 }
@@ -64,7 +66,9 @@ void site_entry_encode(Buffer *out, const SiteEntry *entry) {
 SiteEntry site_entry_decode(Decoder *in) {
     SiteEntry entry = {.id = decode_u64(in)};
     entry.host_id = decode_u64(in);
-    entry.path_size = decode_u32(in);
+    const uint32_t size_and_bit = decode_u32(in);
+    entry.path_size = (uint16_t)size_and_bit;
+    entry.matches_before_rules = size_and_bit & BEFORE_RULES_BIT;
     entry.salt = decode_u64(in);
     entry.request = decode_u64(in);
     return entry;

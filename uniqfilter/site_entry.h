@@ -18,7 +18,8 @@ Slice key_path(Slice rest);
 typedef struct {
     uint64_t id; // See site_id.
     uint64_t host_id;
-    uint32_t path_size;
+    uint16_t path_size;
+    bool matches_before_rules; // Unset only in entries that earlier releases stored.
     uint64_t salt;
     uint64_t request; // A hash of the request id that made it, or 0.
 } SiteEntry;

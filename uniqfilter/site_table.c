@@ -14,6 +14,8 @@ typedef struct {
     // For a host's id: bit n is set if the host has an entry with another id, and a path of n bytes
     // modulo 64.
     uint64_t path_sizes;
+    uint32_t order; // Its place in the list, from 1.
+    bool matches_before_rules;
 } Slot;
 
 struct SiteTable {
@@ -56,10 +58,14 @@ SiteTable *site_table_create(Slice list) {
     table->mask = slot_count - 1;
     table->scanner = scanner_at(scanner_count() - 1);
     const uint64_t localhost = domain_id(SLICE("localhost"));
+    uint32_t order = 0;
     for (Decoder in = {.rest = list}; in.rest.size >= SITE_ENTRY_BYTES;) {
         const SiteEntry entry = site_entry_decode(&in);
         domain_filter_add(table->hosts, entry.host_id, entry.host_id == localhost);
-        claim(table, entry.id)->salt = entry.salt;
+        Slot *slot = claim(table, entry.id);
+        slot->salt = entry.salt;
+        slot->order = ++order;
+        slot->matches_before_rules = entry.matches_before_rules;
         if (entry.id != entry.host_id) {
             claim(table, entry.host_id)->path_sizes |= UINT64_C(1) << entry.path_size % 64;
         }
@@ -74,53 +80,75 @@ void site_table_destroy(SiteTable *table) {
     }
 }
 
-// The sum of the salts of a host's entries that match the key, other than that for all of the host.
-static uint64_t narrower_salts(const SiteTable *table, const Slot *host, bool is_whole_host,
-                               Slice path) {
+// The entries that match a key.
+typedef struct {
+    uint64_t salts;     // Their sum.
+    const Slot *latest; // NULL if there are none.
+} Matches;
+
+static inline void add_match(Matches *matches, const Slot *slot) {
+    matches->salts += slot->salt;
+    if (slot->order > (matches->latest ? matches->latest->order : 0)) {
+        matches->latest = slot;
+    }
+}
+
+// Adds a host's entries that match the key, other than that for all of the host.
+static Matches match_paths(const SiteTable *table, const Slot *host, bool is_whole_host, Slice path,
+                           Matches matches) {
     const size_t most = MIN(path.size, SITE_MAX_PREFIX_BYTES);
-    uint64_t sum = 0;
     for (uint64_t left = host->path_sizes; left != 0; left &= left - 1) {
         for (size_t size = (size_t)__builtin_ctzll(left); size <= most; size += 64) {
             const unsigned allowed =
                 (size == path.size ? MATCH_WHOLE_PATH : 0) | (is_whole_host ? MATCH_HOST_ALONE : 0);
             for (unsigned match = size == 0; match <= allowed; match++) {
                 if ((match & ~allowed) == 0) {
-                    sum += find(table, site_id(host->id, text_first(path, size), match))->salt;
+                    add_match(&matches,
+                              find(table, site_id(host->id, text_first(path, size), match)));
                 }
             }
         }
     }
-    return sum;
+    return matches;
 }
 
-// `rest` is the key from its path on.
-static inline uint64_t salts_on(const SiteTable *table, uint64_t id, bool is_whole_host,
-                                Slice rest) {
+// Adds the entries of the domain `id`. `rest` is the key from its path on.
+static inline Matches match_domain(const SiteTable *table, uint64_t id, bool is_whole_host,
+                                   Slice rest, Matches matches) {
     const Slot *host = find(table, id);
-    return host->path_sizes == 0
-               ? host->salt
-               : host->salt + narrower_salts(table, host, is_whole_host, key_path(rest));
+    add_match(&matches, host);
+    return host->path_sizes == 0 ? matches
+                                 : match_paths(table, host, is_whole_host, key_path(rest), matches);
 }
 
-static uint64_t salts_of_any_key(const SiteTable *table, Slice key) {
+static Matches match_any_key(const SiteTable *table, Slice key) {
+    Matches matches = {0};
     KeyParts parts;
     if (!key_split(key, &parts)) {
-        return 0;
+        return matches;
     }
-    uint64_t sum = 0;
     for (size_t at = 0; at < parts.host.size;) {
         const Slice domain = text_from(parts.host, at);
         const uint64_t id = domain_id(domain);
         if (domain_filter_may_have(table->hosts, id)) {
-            sum += salts_on(table, id, at == 0, parts.rest);
+            matches = match_domain(table, id, at == 0, parts.rest, matches);
         }
         at += text_find(domain, '.') + 1;
     }
-    return sum;
+    return matches;
 }
 
 bool site_table_covers(const SiteTable *table, Slice key) {
-    return salts_of_any_key(table, key) != 0;
+    return match_any_key(table, key).latest != NULL;
+}
+
+uint64_t site_table_salt_if_moved(const SiteTable *table, Slice profile_key, Slice key) {
+    const Slot *page = match_any_key(table, profile_key).latest;
+    if (!page || !page->matches_before_rules) {
+        return 0;
+    }
+    const Slot *of_key = match_any_key(table, key).latest;
+    return of_key && of_key->order >= page->order ? 0 : page->salt;
 }
 
 typedef struct {
@@ -144,8 +172,9 @@ static void add_salts(void *context, const KeyDomains *domains) {
     for (BitSet left = domains->keys; left != 0;) {
         const size_t i = bit_set_take(&left);
         const Slice rest = text_between(text_end(domains->names[i]), text_end(search->keys[i]));
-        add_salt(search, i,
-                 salts_on(search->table, domains->ids[i], domains->are_whole_hosts, rest));
+        const Matches matches = match_domain(search->table, domains->ids[i],
+                                             domains->are_whole_hosts, rest, (Matches){0});
+        add_salt(search, i, matches.salts);
     }
 }
 
@@ -156,7 +185,7 @@ void site_table_rehash(const SiteTable *table, const Slice *keys, size_t count, 
     domain_filter_search(table->hosts, keys, hosts, plain, add_salts, &search);
     for (BitSet left = bit_set_below(count) & ~plain; left != 0;) {
         const size_t i = bit_set_take(&left);
-        add_salt(&search, i, salts_of_any_key(table, keys[i]));
+        add_salt(&search, i, match_any_key(table, keys[i]).salts);
     }
     while (search.salted != 0) {
         const size_t i = bit_set_take(&search.salted);

@@ -1,4 +1,6 @@
-// Makes the entries that forget a site, in each way that keys spell it.
+// Makes the entries that forget a site. Those that spell it as the profile does cover all its
+// pages. Those that spell it as the rules do cover their raw keys, and keep merged what the rules
+// merge.
 #include "uniqfilter/sites.h"
 
 #include "base/random.h"
@@ -33,13 +35,10 @@ void sites_merge(Slice list, Slice entries, Buffer *out) {
 #define CONTINUATION "z"
 #define SUBDOMAIN "a."
 
-typedef Status KeyMaker(const Canonicalizer *canonicalizer, CanonScratch *scratch, Slice uri,
-                        CanonResult *result);
-
 typedef struct {
     Site site; // Its host is that of a subdomain while one is being named.
     const Canonicalizer *canonicalizer;
-    KeyMaker *make_key;
+    bool with_rules;
     uint64_t request;
     Buffer entries;
     CanonScratch *scratch;
@@ -78,18 +77,18 @@ static Status spell(SiteNaming *naming, const char *subdomain, const char *suffi
     CanonResult result;
     const Status status = naming->url.failed
                               ? STATUS_RESOURCE_EXHAUSTED
-                              : naming->make_key(naming->canonicalizer, naming->scratch,
+                              : canonicalize_uri(naming->canonicalizer, naming->scratch,
                                                  buffer_slice(&naming->url), &result);
     if (status == STATUS_INVALID_ARGUMENT) {
         return refuse("the site is not valid: %s", result.reason);
     }
     TRY(status == STATUS_OK ? status : error_no_memory(error));
-    naming->key = result.key;
-    if (!key_split(result.key, parts)) {
+    naming->key = naming->with_rules || !result.profile_key.data ? result.key : result.profile_key;
+    if (!key_split(naming->key, parts)) {
         return refuse("the site has no host in this filter's keys");
     }
     if (parts->host.size > SITE_MAX_HOST_BYTES ||
-        key_path(parts->rest).size > SITE_MAX_PREFIX_BYTES) {
+        key_path(parts->rest).size > SITE_MAX_PREFIX_BYTES + strlen(suffix)) {
         return refuse("a site's host may have %d bytes, and its path_prefix %d",
                       SITE_MAX_HOST_BYTES, SITE_MAX_PREFIX_BYTES);
     }
@@ -104,8 +103,12 @@ static void add_entry(SiteNaming *naming, Slice host, Slice path, unsigned match
     const uint64_t host_id = domain_id(host);
     // A counter for a salt would repeat after a Restore, and a cluster's snapshot may hold what was
     // marked under a later salt than its own.
-    const SiteEntry entry = {site_id(host_id, path, match), host_id, (uint32_t)path.size,
-                             random_u64(), naming->request};
+    const SiteEntry entry = {.id = site_id(host_id, path, match),
+                             .host_id = host_id,
+                             .path_size = (uint16_t)path.size,
+                             .matches_before_rules = true,
+                             .salt = random_u64(),
+                             .request = naming->request};
     if (find_entry(buffer_slice(&naming->entries), entry.id).size == 0) {
         site_entry_encode(&naming->entries, &entry);
     }
@@ -114,10 +117,15 @@ static void add_entry(SiteNaming *naming, Slice host, Slice path, unsigned match
 static Status add_entries(SiteNaming *naming, Slice host, unsigned match, Error *error) {
     KeyParts parts;
     TRY(spell(naming, "", CONTINUATION, &parts, error));
-    char prefix_text[SITE_MAX_PREFIX_BYTES];
     Slice prefix = key_path(parts.rest);
-    prefix.size -= text_ends_with(prefix, SLICE(CONTINUATION));
-    prefix.size = strlen(naming->site.path_prefix) > 1 ? prefix.size : 0;
+    // A rule may give the page a key that says nothing of its neighbours.
+    if (!text_ends_with(prefix, SLICE(CONTINUATION))) {
+        add_entry(naming, host, prefix, match | MATCH_WHOLE_PATH);
+        return STATUS_OK;
+    }
+    char prefix_text[SITE_MAX_PREFIX_BYTES];
+    prefix.size -= strlen(CONTINUATION);
+    prefix.size = slice_equals(prefix, SLICE("/")) ? 0 : prefix.size;
     prefix.data = memcpy(prefix_text, prefix.data, prefix.size);
     add_entry(naming, host, prefix, match);
 
@@ -126,7 +134,7 @@ static Status add_entries(SiteNaming *naming, Slice host, unsigned match, Error 
     if (!slice_starts_with(key_path(parts.rest), prefix)) {
         add_entry(naming, host, key_path(parts.rest), match | MATCH_WHOLE_PATH);
     }
-    return naming->entries.failed ? error_no_memory(error) : STATUS_OK;
+    return STATUS_OK;
 }
 
 // Where keys have example.org for www.example.org, they still have a.www.example.org as it is. The
@@ -152,32 +160,33 @@ static Status add_host_unless_covered(SiteNaming *naming, const SiteTable *table
                                                                        : add_host(naming, error);
 }
 
-// A subdomain's own rules may move its keys out from under the entries that the site has so far.
-static Status add_subdomains_with_rules(SiteNaming *naming, Error *error) {
-    Buffer hosts = {0};
-    canonicalizer_list_rule_hosts(naming->canonicalizer, slice_of(naming->site.host), &hosts);
+// For each of `hosts`, which a NUL ends, whose keys the rules move out from under the entries so
+// far.
+static Status add_as_rules_spell(SiteNaming *naming, Slice hosts, Error *error) {
     SiteTable *table = site_table_create(buffer_slice(&naming->entries));
-    Status status = table && !hosts.failed ? STATUS_OK : error_no_memory(error);
-    for (size_t at = 0; status == STATUS_OK && at < hosts.size; at += strlen(hosts.data + at) + 1) {
+    bool has_memory = table != NULL;
+    naming->with_rules = true;
+    for (size_t at = 0; has_memory && at < hosts.size; at += strlen(hosts.data + at) + 1) {
         naming->site.host = hosts.data + at;
-        status = add_host_unless_covered(naming, table, error);
-        if (status != STATUS_OK) {
-            status = error_wrap(error, status, "under the rules of %s", naming->site.host);
-        }
+        // Keys that no entry can name are left to the profile's entries.
+        has_memory = add_host_unless_covered(naming, table, error) != STATUS_RESOURCE_EXHAUSTED;
     }
     site_table_destroy(table);
-    buffer_free(&hosts);
-    return status;
+    return has_memory ? STATUS_OK : error_no_memory(error);
 }
 
+// The rules' entries come last, so that site_table_salt_if_moved takes them for the more recent.
 static Status make_entries(SiteNaming *naming, Error *error) {
-    naming->make_key = canonicalize_uri;
+    const Slice host = slice_of(naming->site.host);
     TRY(add_host(naming, error));
-    // A pattern may rewrite only some of the site's keys, and a rule may be removed later.
-    naming->make_key = canonicalize_without_rules;
-    TRY(add_host(naming, error));
-    naming->make_key = canonicalize_uri;
-    return add_subdomains_with_rules(naming, error);
+    TRY(add_as_rules_spell(naming, host, error));
+    Buffer subdomains = {0};
+    canonicalizer_list_rule_hosts(naming->canonicalizer, host, &subdomains);
+    const Status status = subdomains.failed
+                              ? error_no_memory(error)
+                              : add_as_rules_spell(naming, buffer_slice(&subdomains), error);
+    buffer_free(&subdomains);
+    return naming->entries.failed ? error_no_memory(error) : status;
 }
 
 Status site_make_entries(const Site *site, const Canonicalizer *canonicalizer, Slice list,

@@ -24,7 +24,8 @@ typedef struct {
 Status site_make_entries(const Site *site, const Canonicalizer *canonicalizer, Slice list,
                          Buffer *entries, Error *error);
 
-// Appends `list` with `entries` in place of any for the same sites.
+// Appends `list` without any entries for the same sites as `entries`, and then those. So a list is
+// in the order in which its sites were last forgotten.
 void sites_merge(Slice list, Slice entries, Buffer *out);
 
 // A list made ready for look-ups. Immutable, so threads can share one.
@@ -35,6 +36,11 @@ SiteTable *site_table_create(Slice list);
 void site_table_destroy(SiteTable *table);
 
 bool site_table_covers(const SiteTable *table, Slice key);
+
+// For a page whose key the rules have made of `profile_key`: the salt of the latest site that it is
+// on, if the key is on none that is as recent. Otherwise 0, so that the pages which share a key
+// share a hash wherever that leaves no forgotten page seen.
+uint64_t site_table_salt_if_moved(const SiteTable *table, Slice profile_key, Slice key);
 
 // `hashes` are those of up to BIT_SET_SIZE keys. Changes those whose key is on a forgotten site.
 void site_table_rehash(const SiteTable *table, const Slice *keys, size_t count, Hash *hashes);

@@ -79,20 +79,18 @@ static BitSet find_valid_keys(const Slice *keys, size_t count) {
 
 // Records a rejection, and then returns INVALID_ARGUMENT.
 static inline Status key_of(Workspace *workspace, const Definition *definition, const Batch *batch,
-                            size_t index, Slice *key, bool *is_unsettled) {
+                            size_t index, CanonResult *result) {
     const Slice input = batch->inputs[index];
-    CanonResult result = {0};
-    const Status status = batch->are_keys ? check_key(input, &result)
+    *result = (CanonResult){0};
+    const Status status = batch->are_keys ? check_key(input, result)
                                           : canonicalize_uri(definition->canonicalizer,
-                                                             workspace->scratch, input, &result);
+                                                             workspace->scratch, input, result);
     if (status == STATUS_INVALID_ARGUMENT) {
         workspace->rejections[workspace->rejection_count++] =
-            (Rejection){(uint32_t)index, result.reason};
+            (Rejection){(uint32_t)index, result->reason};
         workspace->rejected_digest = hash_of(input, workspace->rejected_digest + index).low;
     }
-    workspace->pattern_limit_hits += result.hit_limit;
-    *key = result.key;
-    *is_unsettled = result.is_unsettled;
+    workspace->pattern_limit_hits += result->hit_limit;
     return status;
 }
 
@@ -114,8 +112,21 @@ static void append_key_line(Buffer *lines, Slice key) {
 typedef struct {
     size_t count;
     Slice keys[BIT_SET_SIZE];
-    BitSet unsettled; // See CanonResult.
+    BitSet reseeded; // Those that are hashed with a seed other than the filter's.
+    uint64_t seeds[BIT_SET_SIZE];
 } KeyGroup;
+
+static void choose_seed(const Definition *definition, const CanonResult *result, size_t place,
+                        KeyGroup *group) {
+    const uint64_t usual = definition->spec.hash_seed;
+    // Otherwise removing the rule would make the URL that is spelled like this key SEEN.
+    uint64_t seed = result->is_unsettled ? ~usual : usual;
+    if (definition->sites) {
+        seed += site_table_salt_if_moved(definition->sites, result->profile_key, result->key);
+    }
+    group->seeds[place] = seed;
+    group->reseeded |= bit_set_if(seed != usual, place);
+}
 
 // Most inputs are their own keys, and stay where they lie. Returns false when out of memory.
 static bool find_keys(Workspace *workspace, const Definition *definition, const Batch *batch,
@@ -127,33 +138,33 @@ static bool find_keys(Workspace *workspace, const Definition *definition, const 
                                 : canonicalize_precheck(definition->canonicalizer, inputs, count);
     memcpy(group->keys, inputs, count * sizeof *inputs);
     group->count = count;
-    group->unsettled = 0;
+    group->reseeded = 0;
     arena_reset(&workspace->group_keys);
     for (BitSet left = bit_set_below(count) & ~own_keys; left != 0;) {
         const size_t i = bit_set_take(&left);
         const size_t place = i - (count - group->count); // Rejected inputs leave no gap.
         Slice *key = &group->keys[place];
-        bool is_unsettled;
-        const Status status = key_of(workspace, definition, batch, first + i, key, &is_unsettled);
+        CanonResult result;
+        const Status status = key_of(workspace, definition, batch, first + i, &result);
+        *key = result.key;
         if (status == STATUS_INVALID_ARGUMENT) {
             memmove(key, key + 1, (--group->count - place) * sizeof *key);
         } else if (status != STATUS_OK ||
                    (key->data != inputs[i].data &&
                     !(key->data = arena_copy(&workspace->group_keys, *key)))) {
             return false;
+        } else if (result.profile_key.data) {
+            choose_seed(definition, &result, place, group);
         }
-        group->unsettled |= bit_set_if(is_unsettled, place);
     }
     return true;
 }
 
 static void hash_keys(const Definition *definition, const KeyGroup *group, Hash *hashes) {
-    const uint64_t seed = definition->spec.hash_seed;
-    hash_each(group->keys, group->count, seed, hashes);
-    // Otherwise removing the rule would make the URL that is spelled so SEEN.
-    for (BitSet left = group->unsettled; left != 0;) {
+    hash_each(group->keys, group->count, definition->spec.hash_seed, hashes);
+    for (BitSet left = group->reseeded; left != 0;) {
         const size_t i = bit_set_take(&left);
-        hashes[i] = hash_of(group->keys[i], ~seed);
+        hashes[i] = hash_of(group->keys[i], group->seeds[i]);
     }
     if (definition->sites) {
         site_table_rehash(definition->sites, group->keys, group->count, hashes);
@@ -210,11 +221,11 @@ Status workspace_keys(Workspace *workspace, const Definition *definition, const 
         return error_no_memory(error);
     }
     for (size_t i = 0; i < batch->count; i++) {
-        Slice key;
-        const Status status = key_of(workspace, definition, batch, i, &key, &(bool){0});
+        CanonResult result;
+        const Status status = key_of(workspace, definition, batch, i, &result);
         copies[i] = (Slice){0};
         if (status == STATUS_OK) {
-            copies[i] = (Slice){arena_copy(&workspace->arena, key), key.size};
+            copies[i] = (Slice){arena_copy(&workspace->arena, result.key), result.key.size};
         }
         if (!copies[i].data && status != STATUS_INVALID_ARGUMENT) {
             return error_no_memory(error);

@@ -1,11 +1,13 @@
 """ForgetSite and `forget --site`."""
 
 from collections import Counter
+from itertools import product
+from random import Random
 from urllib.parse import urlsplit
 
 import pytest
 from calls import assert_refused
-from harness import DATA, needs_data, pb, urls
+from harness import DATA, ROOT, needs_data, pb, urls
 
 
 def forget(server, host, path_prefix="", **fields):
@@ -65,8 +67,8 @@ def test_a_prefix_narrows_it_to_paths_and_is_spelled_as_keys_are(server):
     assert_forgets(server, ["[0::1]"], ["http://[::1]:80/a", "http://[::1]/"], ["http://[::2]/"])
     assert_forgets(server, ["10.0.0.1"], ["http://10.0.0.1:81/"], ["http://110.0.0.1/"])
     assert_forgets(server, ["localhost"], ["http://localhost/", "http://a.localhost:81/"], [])
-    long = "/" + "a" * 64
-    assert_forgets(server, ["a.org", long], [f"http://a.org{long}b"], ["http://a.org/a"])
+    for long in ("/" + "a" * 64, "/" + "b" * 1023):
+        assert_forgets(server, ["a.org", long], [f"http://a.org{long}b"], ["http://a.org/a"])
 
 
 @pytest.mark.parametrize("profile", ["PROFILE_AGGRESSIVE", "PROFILE_HERITRIX"])
@@ -110,16 +112,82 @@ def test_subdomains_are_forgotten_as_their_own_rules_spell_them(server):
         assert set(server.ask("Add", inside, filter="f")) == {verdict}
 
 
-def test_a_site_is_refused_if_a_subdomains_keys_have_no_host(server):
+def test_a_site_is_forgotten_even_if_its_keys_have_no_host(server):
     create(server, rules=[{"pattern": r"^https?://a\.", "host": "a.example.org"}])
-    text = "under the rules of a.example.org: the site has no host"
-    assert_refused("INVALID_ARGUMENT", text, forget, server, "example.org", filter="f")
+    for site in ("example.org", "a.example.org"):
+        assert_forgets(server, [site], ["https://a.example.org/1"], ["https://example.com/1"])
 
 
-def test_pages_that_a_rule_leaves_alone_are_forgotten_too(server):
-    create(server, rules=[{"pattern": "/shop/[a-z]+$", "replacement": "/sale"}])
-    inside = ["https://example.org/shop/hats", "https://example.org/shop/12"]
-    assert_forgets(server, ["example.org", "/shop/"], inside, ["https://example.org/about"])
+@pytest.mark.contract
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "elsewhere"),
+    [
+        (r"/shop/(\d+)", "/item/$1", "example.org/item/7"),
+        (r"org/shop/(\d+)", "net/$1", "example.net/7"),
+        (r"/shop/[a-z]+$", "/sale", "example.org/sales-team"),
+        (r"/shop/[a-z]+$", "/", "example.org/about"),
+        (r"/shop/shop/", "/", "example.org/about"),
+    ],
+)
+def test_a_pattern_that_moves_some_of_a_sites_pages_hides_none(
+    server, pattern, replacement, elsewhere
+):
+    create(server, rules=[{"pattern": pattern, "replacement": replacement}])
+    inside = [f"https://example.org/shop/{page}" for page in ("hats", "12", "shop/shop/shop/a")]
+    for _ in range(2):
+        assert_forgets(server, ["example.org", "/shop/"], inside, [f"https://{elsewhere}"])
+
+
+def test_a_host_that_a_pattern_moves_into_a_folder_takes_only_that_folder_with_it(server):
+    create(server, rules=[{"pattern": r"blog\.example\.org/", "replacement": "example.org/blog/"}])
+    inside = ["https://blog.example.org/1", "https://example.org/blog/2"]
+    assert_forgets(server, ["blog.example.org"], inside, ["https://example.org/about"])
+
+
+def test_rules_go_on_merging_the_pages_of_a_forgotten_site(server):
+    trap = {"pattern": r"/shop/\d+", "replacement": "/item"}
+    create(server, rules=[{"name": "lower-case-path"}, trap])
+    for prefix in ("/Shop/", "/shop/", "/"):
+        forget(server, "example.org", prefix, filter="f")
+        for spellings in (["Shop/a", "shop/a", "SHOP/A"], ["shop/1", "shop/2"]):
+            pages = [f"https://example.org/{path}" for path in spellings]
+            assert server.ask("Add", pages, filter="f") == ["NEW"] + ["SEEN"] * (len(pages) - 1)
+
+
+def test_any_history_of_rules_and_sites_leaves_no_forgotten_page_seen(server):
+    """A page may be seen only if one with its key has been marked since its site was forgotten."""
+    moves = [
+        (r"/a/(\d)", "/b/$1"),
+        (r"/b/1", "/c/"),
+        (r"/c/2", "/a/2"),
+        (r"x\.org/a/1", "y.org/a/"),
+    ]
+    rules = [pb.Rule(pattern=pattern, replacement=to) for pattern, to in moves]
+    rules += [pb.Rule(name="lower-case-path"), pb.Rule(name="drop-trailing-slash", host="m.x.org")]
+    hosts, folders = ("x.org", "m.x.org", "y.org"), ("/a/", "/A/", "/b/", "/c/")
+    pages = list(product(hosts, [a + b for a in folders for b in ("", "1", "2", "k")]))
+    all_urls = [f"https://{host}{path}" for host, path in pages]
+    marked_keys = {url: set() for url in all_urls}
+    rng = Random(1)
+    for _ in range(300):
+        edit = rng.choice(["add_rules", "remove_rules"])
+        server.admin.UpdateFilter(pb.FilterUpdate(**{edit: [rng.choice(rules)]}))
+        key_of = dict(
+            zip(all_urls, server.uniq.Canonicalize(pb.Batch(uris=all_urls)).keys, strict=True)
+        )
+        added = rng.sample(all_urls, 20)
+        server.ask("Add", added)
+        assert set(server.ask("Contains", added)) == {"SEEN"}
+        for keys in marked_keys.values():
+            keys.update(key_of[url] for url in added)
+        for url, verdict in zip(all_urls, server.ask("Contains", all_urls), strict=True):
+            assert verdict == "NEW" or key_of[url] in marked_keys[url], url
+
+        site, prefix = rng.choice(hosts), rng.choice(["", "/a/1", *folders])
+        forget(server, site, prefix)
+        for url, (host, path) in zip(all_urls, pages, strict=True):
+            if f".{host}".endswith(f".{site}") and path.startswith(prefix):
+                marked_keys[url].clear()
 
 
 def test_removing_a_rule_brings_no_forgotten_page_back(server):
@@ -157,7 +225,7 @@ def test_a_site_can_be_forgotten_again_but_a_repeated_call_does_not(server):
         ("a." * 127 + "org", "", "253"),
         ("example.org", "shop", "start with /"),
         ("example.org", "/shop?page=", "only paths"),
-        ("example.org", "/" + "a" * 2000, "1024"),
+        ("example.org", "/" + "a" * 1024, "1024"),
     ],
     ids=lambda text: text[:20],
 )
@@ -237,3 +305,14 @@ def test_exactly_the_real_urls_of_a_site_become_new(serve, profile):
     server.admin.Restore(after)
     assert server.ask("Add", **batch) == expected
     assert set(server.ask("Add", **batch)) == {"SEEN"}
+
+
+@pytest.mark.contract
+def test_the_golden_snapshot_keeps_the_hashes_of_moved_pages(server):
+    """A rule moves /shop/N and /sale/N to /item/N. /shop/ was forgotten by a release that matched
+    only keys, and /sale/ by one that matches pages too. Then /shop/1 and /sale/2 were added."""
+    golden = ROOT / "tests/golden/format-2/moved.snapshot"
+    assert server.run("import-snapshot", golden).returncode == 0
+    pages = [f"https://example.org/{at}/{n}" for n in (1, 2) for at in ("shop", "item", "sale")]
+    verdicts = server.ask("Contains", pages, filter="moved")
+    assert verdicts == ["SEEN", "SEEN", "NEW", "NEW", "NEW", "SEEN"]

@@ -25,6 +25,7 @@ struct Canonicalizer {
 
 struct CanonScratch {
     KeyBuilder builder;
+    Buffer profile_key;       // The text before the rules.
     Buffer before;            // The text before the step that is being explained.
     PatternScratch *patterns; // Made when a pattern first runs.
 };
@@ -128,6 +129,7 @@ CanonScratch *canon_scratch_create(void) {
 void canon_scratch_destroy(CanonScratch *scratch) {
     if (scratch) {
         key_builder_free(&scratch->builder);
+        buffer_free(&scratch->profile_key);
         buffer_free(&scratch->before);
         pattern_scratch_destroy(scratch->patterns);
         free(scratch);
@@ -163,13 +165,19 @@ static inline Status finish(KeyBuilder *builder, Refusal refusal, CanonResult *r
     return STATUS_OK;
 }
 
+// Running out of memory is recorded in the builder.
+static Slice copy_text(KeyBuilder *builder, Buffer *copy) {
+    buffer_reset(copy);
+    text_append(copy, builder->text);
+    builder->scratch.failed |= copy->failed;
+    return buffer_slice(copy);
+}
+
 // ---- Explaining
 
 static void before_change(CanonScratch *scratch, Explanation explanation) {
     if (explanation.observer) {
-        buffer_reset(&scratch->before);
-        text_append(&scratch->before, scratch->builder.text);
-        scratch->builder.scratch.failed |= scratch->before.failed;
+        copy_text(&scratch->builder, &scratch->before);
     }
 }
 
@@ -239,46 +247,40 @@ static bool run_rules(const Canonicalizer *canonicalizer, CanonScratch *scratch,
 // Leaves the key as it is.
 static bool would_change_again(const Canonicalizer *canonicalizer, CanonScratch *scratch) {
     KeyBuilder *builder = &scratch->builder;
-    buffer_reset(&scratch->before);
-    text_append(&scratch->before, builder->text);
-    builder->scratch.failed |= scratch->before.failed;
+    const Slice key = copy_text(builder, &scratch->before);
     run_rules(canonicalizer, scratch, (Explanation){0});
-    const bool is_changed = !slice_equals(builder->text, buffer_slice(&scratch->before));
-    key_builder_set(builder, buffer_slice(&scratch->before));
+    const bool is_changed = !slice_equals(builder->text, key);
+    key_builder_set(builder, key);
     return is_changed;
 }
 
 static Status finish_with_rules(const Canonicalizer *canonicalizer, CanonScratch *scratch,
                                 Refusal refusal, Explanation explanation, CanonResult *result) {
     KeyBuilder *builder = &scratch->builder;
-    bool hit_limit = false;
-    bool is_unsettled = false;
-    if (canonicalizer->rule_list && !refusal && !key_builder_failed(builder)) {
-        const size_t edits = builder->edits;
-        hit_limit = !run_rules(canonicalizer, scratch, explanation);
-        is_unsettled = builder->edits != edits && would_change_again(canonicalizer, scratch);
+    if (!canonicalizer->rule_list || refusal || key_builder_failed(builder)) {
+        return finish(builder, refusal, result);
     }
-    const Status status = finish(builder, refusal, result);
+    const Slice profile_key = copy_text(builder, &scratch->profile_key);
+    const bool hit_limit = !run_rules(canonicalizer, scratch, explanation);
+    const bool is_changed = !slice_equals(builder->text, profile_key);
+    const bool is_unsettled = is_changed && would_change_again(canonicalizer, scratch);
+    TRY(finish(builder, NULL, result));
+    result->profile_key = is_changed ? profile_key : (Slice){0};
     result->hit_limit = hit_limit;
     result->is_unsettled = is_unsettled;
-    return status;
+    return STATUS_OK;
 }
 
 // ---- Whole URIs
-
-static Refusal run_steps(size_t step, const Canonicalizer *canonicalizer, KeyBuilder *builder) {
-    Refusal refusal = NULL;
-    for (; step < canonicalizer->step_count && !refusal && !key_builder_failed(builder); step++) {
-        refusal = canonicalizer->steps[step].apply(builder);
-    }
-    return refusal;
-}
 
 // Kept out of line, so that the usual case saves and restores few registers.
 __attribute__((noinline)) static Status run_from(size_t step, const Canonicalizer *canonicalizer,
                                                  CanonScratch *scratch, CanonResult *result) {
     KeyBuilder *builder = &scratch->builder;
-    const Refusal refusal = run_steps(step, canonicalizer, builder);
+    Refusal refusal = NULL;
+    for (; step < canonicalizer->step_count && !refusal && !key_builder_failed(builder); step++) {
+        refusal = canonicalizer->steps[step].apply(builder);
+    }
     return canonicalizer->rule_list
                ? finish_with_rules(canonicalizer, scratch, refusal, (Explanation){0}, result)
                : finish(builder, refusal, result);
@@ -302,13 +304,6 @@ Status canonicalize_uri(const Canonicalizer *canonicalizer, CanonScratch *scratc
         return STATUS_OK;
     }
     return run_from(canonicalizer->fast_step_count, canonicalizer, scratch, result);
-}
-
-Status canonicalize_without_rules(const Canonicalizer *canonicalizer, CanonScratch *scratch,
-                                  Slice uri, CanonResult *result) {
-    KeyBuilder *builder = &scratch->builder;
-    const Refusal refusal = begin(canonicalizer, builder, uri);
-    return finish(builder, refusal ? refusal : run_steps(0, canonicalizer, builder), result);
 }
 
 BitSet canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *uris, size_t count) {

@@ -82,6 +82,8 @@ void canon_scratch_destroy(CanonScratch *scratch);
 typedef struct {
     // Points into the URI or the scratch, and is valid until the scratch is next used.
     Slice key;
+    // If the rules changed the key, what it was before them. Otherwise it has no data.
+    Slice profile_key;
     // Why the URI is INVALID_ARGUMENT: a static ASCII string that never quotes the URI.
     const char *reason;
     // A pattern was past one of its limits, and so was skipped for this URI.
@@ -95,10 +97,6 @@ typedef struct {
 // Reads no byte outside `uri`.
 Status canonicalize_uri(const Canonicalizer *canonicalizer, CanonScratch *scratch, Slice uri,
                         CanonResult *result);
-
-// The same for the key as the profile's steps leave it.
-Status canonicalize_without_rules(const Canonicalizer *canonicalizer, CanonScratch *scratch,
-                                  Slice uri, CanonResult *result);
 
 // A quick pre-check of up to BIT_SET_SIZE URIs. Gives most of those that canonicalize_uri would
 // give back unchanged, and no others.

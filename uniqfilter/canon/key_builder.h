@@ -21,7 +21,6 @@ typedef struct {
 
     UrlParts parts;
     bool parts_known;
-    size_t edits; // Counts the times that the text is set.
 } KeyBuilder;
 
 void key_builder_free(KeyBuilder *builder);
@@ -30,7 +29,6 @@ void key_builder_free(KeyBuilder *builder);
 static inline void key_builder_set(KeyBuilder *builder, Slice text) {
     builder->text = text;
     builder->parts_known = false;
-    builder->edits++;
 }
 
 // Whether an allocation has failed. Stays true until key_builder_free.
