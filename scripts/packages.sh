@@ -16,7 +16,8 @@ MONITORING_TEST_PACKAGES=(chromium chromium-driver libfaketime prometheus python
 CHAOS_PACKAGES=(libfaketime)
 PYTHON_CLIENT_TEST_PACKAGES=(git python3-pip python3-scrapy python3-setuptools python3-wheel)
 JAVA_PACKAGES=(openjdk-17-jdk-headless maven)
-LINT_PACKAGES=(clang-format clang-tidy git mypy shellcheck)
+# clang-tidy reads every benchmark, even the one that is built only where RocksDB is.
+LINT_PACKAGES=(clang-format clang-tidy git librocksdb-dev mypy shellcheck)
 BENCH_PACKAGES=(libbloom-dev libcurl4-openssl-dev python3-grpcio time)
 CROSS_PACKAGES=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 FUZZ_PACKAGES=(bzip2 clang libclang-rt-dev xz-utils zip zstd)
