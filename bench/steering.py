@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import collections
+import itertools
 import posixpath
 import random
 import statistics
@@ -17,9 +18,19 @@ from workload import BATCH, as_uris, base_urls, batches, field, renumber
 
 RULES = 1000
 SITES = 10_000
-PATTERN = r"s|/calendar/\d{4}/.*|/calendar/|"
-# No URL can be ruled out for it without PCRE2.
-PATTERN_WITH_CHOICE = r"s!/(print|amp)/!/!"
+# Each host gets its own copy of the rule, compiled apart.
+KINDS_OF_RULE = (
+    r"s|/calendar/\d{4}/.*|/calendar/|",
+    r"s!/(print|amp)/!/!",
+    r"s|(?i)[?&;]\w*sessid=\w+||",
+    r"s!(/[^/]++)\1+/!$1/!",
+    "drop-index-page",
+    "drop-trailing-slash",
+    "lower-case-path",
+    "ignore-scheme",
+    "drop-repeated-params",
+    "like-scrapy",
+)
 BASE_FIELD = 6
 PAGES = 100
 
@@ -38,9 +49,8 @@ def hosts_by_size(urls: list[bytes]) -> collections.Counter[str]:
     )
 
 
-def create(server: Server, name: str, rule_hosts: list[str], pattern: str = PATTERN) -> None:
-    rules = [f"--rule={pattern}@{host}" for host in rule_hosts]
-    server.run("filter", "create", name, *rules)
+def create(server: Server, name: str, rules: list[str]) -> None:
+    server.run("filter", "create", name, *(f"--rule={rule}" for rule in rules))
 
 
 def forget_sites(server: Server, name: str, hosts: list[str]) -> None:
@@ -60,41 +70,38 @@ def share_covered(hosts: collections.Counter[str], chosen: list[str]) -> float:
 
 
 def compare_filters(server: Server, rounds: int, url_count: int, site_count: int) -> None:
-    """Each filter gets the same new URLs, in turn, so that a slow spell hurts all alike."""
+    """Each filter gets the URLs that a plain one has just had, so a slow spell hurts both alike."""
     hosts = hosts_by_size(base_urls())
     shuffled = random.Random(3).sample(sorted(hosts), len(hosts))
     absent = [f"absent{n}.example" for n in range(max(site_count, RULES))]
     busiest = [host for host, _ in hosts.most_common(RULES)]
-    rule_cases = {
-        "other hosts": (absent[:RULES], PATTERN),
-        "random hosts": (shuffled[:RULES], PATTERN),
-        "busiest hosts": (busiest, PATTERN),
-        "random, with |": (shuffled[:RULES], PATTERN_WITH_CHOICE),
-        "busiest, with |": (busiest, PATTERN_WITH_CHOICE),
-    }
-    cases = {}
-    for number, (label, (chosen, pattern)) in enumerate(rule_cases.items()):
-        create(server, f"rules{number}", chosen, pattern)
-        cases[f"rules{number}"] = (f"{RULES:,} rules, {label}", chosen)
-    # The server logs each forgotten site, and would wait once the pipe was full.
+    # The server logs each filter and forgotten site, and would wait once the pipe was full.
     threading.Thread(target=list, args=(server.process.stderr,), daemon=True).start()
+    cases: dict[str, tuple[str, list[str]]] = {}
+    rule_cases = itertools.product(KINDS_OF_RULE, (shuffled[:RULES], busiest))
+    for number, (rule, chosen) in enumerate([(KINDS_OF_RULE[0], absent[:RULES]), *rule_cases]):
+        create(server, f"rules{number}", [f"{rule}@{host}" for host in chosen])
+        cases[f"rules{number}"] = (rule, chosen)
     sites = (shuffled[:RULES] + absent)[:site_count]
     create(server, "sites", [])
     forget_sites(server, "sites", sites)
     cases["sites"] = (f"{site_count:,} forgotten sites", sites)
 
     encoded = [as_uris(batch) for batch in batches(total=url_count)]
-    costs: dict[str, list[float]] = {name: [] for name in ("default", *cases)}
-    for number in range(rounds + 1):
-        fresh = [renumber(batch, number) for batch in encoded]
-        for name, figures in costs.items():
-            figures.append(server.cost(fresh, name)[0])
-    plain = costs["default"][1:]  # The first round faults the filters' memory in.
-    print(f"{'a plain filter':32}{statistics.median(plain):5.0f} ns a URL")
+    plain: list[float] = []
+    ratios: dict[str, list[float]] = {name: [] for name in cases}
+    fresh = ([renumber(batch, number) for batch in encoded] for number in itertools.count())
+    for name in ("default", *cases):  # This faults the filters' memory in.
+        server.cost(next(fresh), name)
+    for _ in range(rounds):
+        for name, figures in ratios.items():
+            urls = next(fresh)
+            plain.append(server.cost(urls)[0])
+            figures.append(server.cost(urls, name)[0] / plain[-1])
+    print(f"{'a plain filter':36}{statistics.median(plain):5.0f} ns a URL")
     for name, (label, chosen) in cases.items():
-        ratio = statistics.median(a / b for a, b in zip(costs[name][1:], plain, strict=True))
         print(
-            f"{label:32}{statistics.median(costs[name][1:]):5.0f} ns a URL, {ratio - 1:+.0%}, "
+            f"{label:36}{statistics.median(ratios[name]) - 1:+5.0%}, "
             f"covering {share_covered(hosts, chosen):.0%} of the URLs"
         )
 
@@ -135,14 +142,14 @@ def compare_resolving(server: Server, rounds: int) -> None:
                 urljoin(base, link)
         theirs.append((time.process_time_ns() - start) / (PAGES * BATCH))
     resolving, joining = statistics.median(ours), statistics.median(theirs)
-    print(f"{'resolving and sending back':32}{resolving:5.0f} ns a link")
-    print(f"{'urljoin':32}{joining:5.0f} ns a link, {joining / resolving:.0f} times as much")
+    print(f"{'resolving and sending back':36}{resolving:5.0f} ns a link")
+    print(f"{'urljoin':36}{joining:5.0f} ns a link, {joining / resolving:.0f} times as much")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--urls", type=int, default=500_000, help="in each round")
+    parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--urls", type=int, default=100_000, help="in each round")
     parser.add_argument("--sites", type=int, default=SITES)
     arguments = parser.parse_args()
     # Otherwise each forgotten site would wait for the disk. Every round still ends with a Flush.

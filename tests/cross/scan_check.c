@@ -40,7 +40,7 @@ static bool compare_whole(const Scanner *scanner, Slice url, const Needle *needl
     if (scanner->find_hosts(&url, 1, &host) != found ||
         (found && (host.labels != expected.labels || host.end != expected.end)) ||
         scanner->find_plain(&url, found) != plain ||
-        scanner->has_needle(url, needle) != scanner_scalar.has_needle(url, needle)) {
+        scanner->has_any_needle(url, needle, 1) != scanner_scalar.has_any_needle(url, needle, 1)) {
         fail(scanner, url, 0);
     }
     return plain;
@@ -62,8 +62,8 @@ static size_t check_urls(const Scanner *scanner, char *url, size_t size, Random 
             memcpy(text + random_below(random, size), piece.data, piece.size);
         }
         text[random_below(random, sizeof text)] = (char)random_next(random);
-        const uint8_t last = (uint8_t)random_below(random, 12);
-        const Needle needle = {'a', 'a', '/', last / 2, last};
+        Needle needle = {"aaaaaaa", (uint8_t)(1 + random_below(random, sizeof needle.bytes))};
+        needle.bytes[random_below(random, needle.size)] = "/.?"[round % 3];
         plain += compare_whole(scanner, (Slice){memcpy(url, text, size), size}, &needle);
     }
     return plain;

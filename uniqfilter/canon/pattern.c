@@ -6,12 +6,11 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "uniqfilter/canon/canon.h"
+#include "uniqfilter/canon/pattern_literals.h"
 #include "uniqfilter/canon/text.h"
 
 enum {
     MOST_GROUPS = 32,
-    LONGEST_NEEDLE = 12,
     MOST_STEPS_AT_ONE_PLACE = 50 * 1000,
     MOST_BYTES_SCANNED = 2000 * 1000 * 1000,
     JIT_STACK_BYTES = 512 * 1024,
@@ -23,10 +22,10 @@ struct Pattern {
     bool is_anchored; // It is tried at one place only.
     bool has_machine_code;
     const Scanner *scanner;
-    Slice literal; // Every match starts with it. It may be empty.
-    Needle needle; // Of the literal.
+    size_t needle_count;
+    Needle needles[PATTERN_MOST_NEEDLES];
     size_t replacement_size;
-    char replacement[]; // And then a NUL and the literal.
+    char replacement[]; // And a NUL.
 };
 
 struct PatternScratch {
@@ -108,58 +107,24 @@ static Status compile(Slice text, Pattern *pattern, Error *error) {
     return check_replacement(slice_of(pattern->replacement), group_count, error);
 }
 
-// Takes a character that stands for itself.
-static bool take_literal(Slice *rest, char *c) {
-    const bool is_escaped = text_take(rest, SLICE("\\"));
-    if (rest->size == 0) {
-        return false;
-    }
-    *c = rest->data[0];
-    *rest = text_from(*rest, 1);
-    return is_escaped ? !ascii_is_alphanumeric(*c) : !strchr("^$.[|()?*+{", *c);
-}
-
-// Writes at most text.size bytes.
-static Slice literal_start(Slice text, char *out) {
-    size_t size = 0;
-    text_take(&text, SLICE("^"));
-    for (Slice rest = text_has(text, '|') ? SLICE("") : text; rest.size > 0; size++) {
-        if (!take_literal(&rest, &out[size])) {
-            // A quantifier may follow, even after a comment, and make the last byte optional.
-            return (Slice){out, size - (size > 0)};
-        }
-    }
-    return (Slice){out, size};
-}
-
-// A long literal may start with the scheme and host that every key has, so this takes its end.
-static Needle needle_of(Slice literal) {
-    const size_t size = MIN(literal.size, (size_t)LONGEST_NEEDLE);
-    const char *start = text_end(literal) - size;
-    return (Needle){start[0], start[size / 2], start[size - 1], (uint8_t)(size / 2),
-                    (uint8_t)(size - 1)};
-}
-
-Status pattern_create(const char *pattern, const char *replacement, Pattern **out, Error *error) {
-    TRY(check_text("pattern", slice_of(pattern), error));
-    TRY(check_text("replacement", slice_of(replacement), error));
-    const size_t size = strlen(replacement);
-    Pattern *created = calloc(1, sizeof *created + size + 1 + strlen(pattern));
+Status pattern_create(const Rule *rule, Pattern **out, Error *error) {
+    const Slice text = slice_of(rule->pattern);
+    const Slice replacement = slice_of(rule->replacement);
+    TRY(check_text("pattern", text, error));
+    TRY(check_text("replacement", replacement, error));
+    Pattern *created = calloc(1, sizeof *created + replacement.size + 1);
     if (!created) {
         return error_no_memory(error);
     }
-    created->replacement_size = size;
-    memcpy(created->replacement, replacement, size + 1);
-    created->scanner = scanner_at(scanner_count() - 1);
-    created->literal = literal_start(slice_of(pattern), created->replacement + size + 1);
-    if (created->literal.size > 0) {
-        created->needle = needle_of(created->literal);
-    }
-    const Status status = compile(slice_of(pattern), created, error);
+    created->replacement_size = replacement.size;
+    memcpy(created->replacement, replacement.data, replacement.size);
+    const Status status = compile(text, created, error);
     if (status != STATUS_OK) {
         pattern_destroy(created);
         return status;
     }
+    created->scanner = scanner_at(scanner_count() - 1);
+    created->needle_count = pattern_find_needles(text, rule->host, created->needles);
     *out = created;
     return STATUS_OK;
 }
@@ -171,8 +136,9 @@ void pattern_destroy(Pattern *pattern) {
     }
 }
 
-const Needle *pattern_needle(const Pattern *pattern) {
-    return pattern->literal.size > 0 ? &pattern->needle : NULL;
+size_t pattern_needles(const Pattern *pattern, const Needle **needles) {
+    *needles = pattern->needles;
+    return pattern->needle_count;
 }
 
 void pattern_optimize(Pattern *pattern) {
@@ -241,9 +207,8 @@ bool pattern_apply(const Pattern *pattern, PatternScratch *scratch, KeyBuilder *
         return false;
     }
     // Among many patterns, this one's code is seldom in the cache.
-    const Slice literal = pattern->literal;
-    if (literal.size > 0 && !(pattern->scanner->has_needle(key, &pattern->needle) &&
-                              memmem(key.data, key.size, literal.data, literal.size))) {
+    if (pattern->needle_count > 0 &&
+        !pattern->scanner->has_any_needle(key, pattern->needles, pattern->needle_count)) {
         return true;
     }
     pcre2_set_match_limit(scratch->limits, step_limit(pattern, key));

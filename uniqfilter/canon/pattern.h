@@ -1,7 +1,7 @@
 // A rule that replaces the matches of a PCRE2 pattern, in bounded time.
 #pragma once
 
-#include "base/status.h"
+#include "uniqfilter/canon/canon.h"
 #include "uniqfilter/canon/key_builder.h"
 #include "uniqfilter/canon/scan.h"
 
@@ -10,12 +10,13 @@ enum { PATTERN_LONGEST_KEY = 8 * 1024 }; // Before and after.
 // Immutable once it has been optimized, so threads can share one.
 typedef struct Pattern Pattern;
 
-// Keeps no pointer into its arguments. Bad ones are INVALID_ARGUMENT, with the position.
-Status pattern_create(const char *pattern, const char *replacement, Pattern **out, Error *error);
+// Keeps no pointer into `rule`. A bad pattern or replacement is INVALID_ARGUMENT, with the
+// position.
+Status pattern_create(const Rule *rule, Pattern **out, Error *error);
 void pattern_destroy(Pattern *pattern);
 
-// Bytes that every match has, or NULL if the pattern does not plainly start with some.
-const Needle *pattern_needle(const Pattern *pattern);
+// Returns how many it has. Every match has one of them, unless there are none.
+size_t pattern_needles(const Pattern *pattern, const Needle **needles);
 
 // Compiles it to machine code. Where the system forbids that, PCRE2 interprets it.
 void pattern_optimize(Pattern *pattern);

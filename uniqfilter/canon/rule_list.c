@@ -6,6 +6,7 @@
 #include "base/macros.h"
 #include "uniqfilter/canon/domain_filter.h"
 #include "uniqfilter/canon/host.h"
+#include "uniqfilter/canon/prefilter.h"
 #include "uniqfilter/canon/rule.h"
 #include "uniqfilter/canon/text.h"
 
@@ -26,18 +27,18 @@ typedef struct {
     RuleChain alone;
 } HostRules;
 
-// For a host whose one rule has a needle, the pre-check reads nothing but this.
 typedef struct {
     HostRules *rules; // NULL if the slot is free.
-    uint16_t tag;
-    bool has_one_needle;
-    Needle needle;
+    uint64_t id;      // Of the host.
+    Prefilter prefilter;
 } HostSlot;
 
 struct RuleList {
     Arena memory;
     const Scanner *scanner;
     RuleChain everywhere;
+    Prefilter everywhere_prefilter;
+    bool has_host_rules;
     DomainFilter *hosts; // Those of the slots.
     HostSlot *slots;     // At most half are used.
     size_t slot_mask;
@@ -50,22 +51,14 @@ static size_t first_slot(const RuleList *list, uint64_t id) {
     return id >> 32 & list->slot_mask;
 }
 
-static uint16_t tag_of(uint64_t id) {
-    return (uint16_t)(id >> 48);
-}
-
-static HostSlot *find_slot(const RuleList *list, Slice host, uint64_t id) {
-    for (size_t at = first_slot(list, id);; at = (at + 1) & list->slot_mask) {
-        HostSlot *slot = &list->slots[at];
-        if (!slot->rules || (slot->tag == tag_of(id) && slice_equals(slot->rules->host, host))) {
-            return slot;
-        }
+// The slot that has the id, or else a free one. Rules' hosts will not share an id by chance, but a
+// crawled host can be made to share one. So its name is compared before a rule runs.
+static HostSlot *find_slot(const RuleList *list, uint64_t id) {
+    size_t at = first_slot(list, id);
+    while (list->slots[at].id != id && list->slots[at].rules) {
+        at = (at + 1) & list->slot_mask;
     }
-}
-
-// The rule changes no key that lacks it. May be NULL.
-static const Needle *needle_of(const ReadyRule *rule) {
-    return rule->pattern ? pattern_needle(rule->pattern) : NULL;
+    return &list->slots[at];
 }
 
 // ---- Making a list
@@ -88,7 +81,7 @@ static Status prepare_action(RuleListBuilder *builder, const Rule *rule, ReadyRu
         return invalid("give either a name, or a pattern and its replacement");
     }
     if (rule->pattern[0]) {
-        return pattern_create(rule->pattern, rule->replacement, &ready->pattern, error);
+        return pattern_create(rule, &ready->pattern, error);
     }
     ready->built_in = built_in_rule_find(rule->name);
     if (!ready->built_in) {
@@ -130,18 +123,15 @@ static bool append_link(RuleList *list, RuleChain *chain, const ReadyRule *rule)
 
 static bool index_at(RuleList *list, Slice host, bool with_subdomains, const ReadyRule *rule) {
     const uint64_t id = domain_id(host);
-    HostSlot *slot = find_slot(list, host, id);
-    slot->has_one_needle = !slot->rules && needle_of(rule);
-    if (slot->has_one_needle) {
-        slot->needle = *needle_of(rule);
-    }
+    HostSlot *slot = find_slot(list, id);
     if (!slot->rules) {
         const char *copy = arena_copy(&list->memory, host);
         if (!copy || !(slot->rules = arena_allocate(&list->memory, sizeof *slot->rules))) {
             return false;
         }
         *slot->rules = (HostRules){.host = {copy, host.size}};
-        slot->tag = tag_of(id);
+        slot->id = id;
+        list->has_host_rules = true;
         domain_filter_add(list->hosts, id, !text_has(host, '.'));
     }
     HostRules *rules = slot->rules;
@@ -189,6 +179,35 @@ static Status add_rule(RuleListBuilder *builder, const Rule *rule, Error *error)
     return index_rule(builder, ready) ? STATUS_OK : error_no_memory(error);
 }
 
+static void add_to_prefilter(RuleChain chain, Prefilter *prefilter, Buffer *needles) {
+    for (const RuleLink *link = chain.first; link; link = link->next) {
+        if (link->rule->built_in) {
+            prefilter_add_built_in(prefilter, link->rule->built_in);
+        } else {
+            prefilter_add_pattern(prefilter, link->rule->pattern, needles);
+        }
+    }
+}
+
+static bool make_prefilter(RuleListBuilder *builder, const HostRules *rules, Prefilter *prefilter) {
+    Buffer *needles = &builder->scratch;
+    needles->size = 0;
+    add_to_prefilter(rules->with_subdomains, prefilter, needles);
+    add_to_prefilter(rules->alone, prefilter, needles);
+    return prefilter_finish(prefilter, needles, &builder->list->memory);
+}
+
+static bool make_prefilters(RuleListBuilder *builder) {
+    RuleList *list = builder->list;
+    for (HostSlot *slot = list->slots; slot <= list->slots + list->slot_mask; slot++) {
+        if (slot->rules && !make_prefilter(builder, slot->rules, &slot->prefilter)) {
+            return false;
+        }
+    }
+    return make_prefilter(builder, &(HostRules){.with_subdomains = list->everywhere},
+                          &list->everywhere_prefilter);
+}
+
 static Status check_size(const Rule *rules, size_t count, Error *error) {
     if (count > CANON_MAX_RULES) {
         return invalid("rules: %zu rules are more than the limit of %d", count, CANON_MAX_RULES);
@@ -226,6 +245,9 @@ Status rule_list_create(const Rule *rules, size_t count, KeyHostFinder *find_key
     Status status = builder.list && builder.idna ? STATUS_OK : error_no_memory(error);
     for (size_t i = 0; status == STATUS_OK && i < count; i++) {
         status = add_rule(&builder, &rules[i], error);
+    }
+    if (status == STATUS_OK && !make_prefilters(&builder)) {
+        status = error_no_memory(error);
     }
     idna_destroy(builder.idna);
     buffer_free(&builder.text);
@@ -278,8 +300,8 @@ static void add_chain(RuleCursor *cursor, RuleChain chain) {
 static void add_domain(RuleCursor *cursor, const RuleList *list, Slice domain, bool is_whole_host) {
     const uint64_t id = domain_id(domain);
     const HostRules *rules =
-        domain_filter_may_have(list->hosts, id) ? find_slot(list, domain, id)->rules : NULL;
-    if (rules) {
+        domain_filter_may_have(list->hosts, id) ? find_slot(list, id)->rules : NULL;
+    if (rules && slice_equals(rules->host, domain)) {
         add_chain(cursor, rules->with_subdomains);
         add_chain(cursor, is_whole_host ? rules->alone : (RuleChain){0});
     }
@@ -288,6 +310,9 @@ static void add_domain(RuleCursor *cursor, const RuleList *list, Slice domain, b
 void rule_list_select(const RuleList *list, Slice key, RuleCursor *cursor) {
     cursor->chain_count = 0;
     add_chain(cursor, list->everywhere);
+    if (!list->has_host_rules) {
+        return;
+    }
     PlainHost plain;
     if (list->scanner->find_hosts(&key, 1, &plain)) {
         for (BitSet left = plain.labels; left != 0;) {
@@ -322,41 +347,17 @@ const ReadyRule *rule_cursor_next(RuleCursor *cursor) {
 
 // ---- The pre-check
 
-// A key that is too long for patterns must meet them, so that it is counted.
-static bool may_match(const RuleList *list, const Needle *needle, Slice key) {
-    return !needle || key.size > PATTERN_LONGEST_KEY || list->scanner->has_needle(key, needle);
-}
-
-static bool may_change(const RuleList *list, RuleChain chain, Slice key) {
-    for (const RuleLink *link = chain.first; link; link = link->next) {
-        if (may_match(list, needle_of(link->rule), key)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool slot_may_change(const RuleList *list, const HostSlot *slot, Slice key) {
-    return slot->has_one_needle ? may_match(list, &slot->needle, key)
-                                : may_change(list, slot->rules->with_subdomains, key) ||
-                                      may_change(list, slot->rules->alone, key);
-}
-
-// Trying every host that has the tag costs less than comparing their names.
-static bool domain_may_change(const RuleList *list, uint64_t id, Slice key) {
-    for (size_t at = first_slot(list, id); list->slots[at].rules; at = (at + 1) & list->slot_mask) {
-        if (list->slots[at].tag == tag_of(id) && slot_may_change(list, &list->slots[at], key)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 typedef struct {
     const RuleList *list;
     const Slice *keys;
+    const PlainHost *hosts;
     BitSet may_change;
 } RulePrecheck;
+
+static inline void check_key(RulePrecheck *check, const Prefilter *prefilter, size_t i) {
+    check->may_change |= bit_set_if(
+        prefilter_may_change(prefilter, check->list->scanner, check->keys[i], &check->hosts[i]), i);
+}
 
 static void precheck_domains(void *context, const KeyDomains *domains) {
     RulePrecheck *check = context;
@@ -364,21 +365,27 @@ static void precheck_domains(void *context, const KeyDomains *domains) {
     for (BitSet left = domains->keys; left != 0;) {
         __builtin_prefetch(&list->slots[first_slot(list, domains->ids[bit_set_take(&left)])]);
     }
+    const Prefilter *prefilters[BIT_SET_SIZE];
     for (BitSet left = domains->keys; left != 0;) {
         const size_t i = bit_set_take(&left);
-        check->may_change |=
-            bit_set_if(domain_may_change(list, domains->ids[i], check->keys[i]), i);
+        prefilters[i] = &find_slot(list, domains->ids[i])->prefilter;
+        __builtin_prefetch(prefilters[i]->needles);
+    }
+    for (BitSet left = domains->keys; left != 0;) {
+        const size_t i = bit_set_take(&left);
+        check_key(check, prefilters[i], i);
     }
 }
 
 BitSet rule_list_precheck(const RuleList *list, const Slice *keys, const PlainHost *hosts,
                           BitSet chosen) {
-    RulePrecheck check = {list, keys, 0};
+    RulePrecheck check = {list, keys, hosts, 0};
     for (BitSet left = list->everywhere.first ? chosen : 0; left != 0;) {
-        const size_t i = bit_set_take(&left);
-        check.may_change |= bit_set_if(may_change(list, list->everywhere, keys[i]), i);
+        check_key(&check, &list->everywhere_prefilter, bit_set_take(&left));
     }
-    domain_filter_search(list->hosts, keys, hosts, chosen & ~check.may_change, precheck_domains,
-                         &check);
+    if (list->has_host_rules) {
+        domain_filter_search(list->hosts, keys, hosts, chosen & ~check.may_change, precheck_domains,
+                             &check);
+    }
     return chosen & ~check.may_change;
 }

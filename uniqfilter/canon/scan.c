@@ -74,19 +74,24 @@ static BitSet find_plain(const Slice *urls, BitSet with_hosts) {
     return found;
 }
 
-static bool has_needle(Slice text, const Needle *needle) {
-    for (size_t at = 0; at + needle->last_offset < text.size; at++) {
-        if (text.data[at] == needle->first &&
-            text.data[at + needle->middle_offset] == needle->middle &&
-            text.data[at + needle->last_offset] == needle->last) {
-            return true;
+static bool has_any_needle(Slice text, const Needle *needles, size_t count) {
+    for (const Needle *needle = needles; count-- > 0; needle++) {
+        for (size_t at = 0; at + needle->size <= text.size; at++) {
+            size_t same = 0;
+            while (same < needle->size &&
+                   needle_fold(text.data[at + same]) == needle->bytes[same]) {
+                same++;
+            }
+            if (same == needle->size) {
+                return true;
+            }
         }
     }
     return false;
 }
 
 const Scanner scanner_scalar = {"scalar",   skip_host,  skip_plain,
-                                find_hosts, find_plain, has_needle};
+                                find_hosts, find_plain, has_any_needle};
 
 static const Scanner *const scanners[] = {
     &scanner_scalar,

@@ -18,12 +18,15 @@ typedef struct {
     size_t end;
 } PlainHost;
 
-// Three bytes of a string: its first, and two more with their offsets. A text that lacks them, so
-// spaced, does not contain the string.
+// A short string to search for in any letter case. Its bytes are folded, and so are the text's.
 typedef struct {
-    char first, middle, last;
-    uint8_t middle_offset, last_offset;
+    char bytes[7];
+    uint8_t size; // At least 1.
 } Needle;
+
+static inline char needle_fold(char c) {
+    return (char)(c | 0x20);
+}
 
 // Every scanner gives the same answers.
 typedef struct {
@@ -39,7 +42,7 @@ typedef struct {
     // Gives those of `with_hosts` that have no final "?", and nothing that skip_plain stops at but
     // escapes in normal form. The standard profile leaves them as they are.
     BitSet (*find_plain)(const Slice *urls, BitSet with_hosts);
-    bool (*has_needle)(Slice text, const Needle *needle);
+    bool (*has_any_needle)(Slice text, const Needle *needles, size_t count);
 } Scanner;
 
 // The scanners that this processor runs, from the scalar one to the fastest.

@@ -173,19 +173,37 @@ VECTOR_CODE static BitSet find_plain(const Slice *urls, BitSet with_hosts) {
     return found;
 }
 
-VECTOR_CODE static bool has_needle(Slice text, const Needle *needle) {
-    if (text.size < needle->last_offset + sizeof(Bytes)) {
-        return NARROWER.has_needle(text, needle);
-    }
-    const size_t places = text.size - needle->last_offset;
+VECTOR_CODE static inline Bytes has_byte_of(const Needle *needle, size_t offset, const char *at) {
+    return (load(at + offset) | (signed char)needle_fold(0)) == (signed char)needle->bytes[offset];
+}
+
+// Unless `is_exact`, it compares only the first, middle and last bytes, which rule out most texts.
+VECTOR_CODE static inline bool search(Slice text, const Needle *needle, bool is_exact) {
+    const size_t last = needle->size - 1U;
+    const size_t places = text.size - last;
     Bytes found = {0};
     for (size_t from = 0; from < places; from += USUAL_BYTES) {
         for (size_t next = 0; next < USUAL_BYTES; next += sizeof(Bytes)) {
             const char *at = text.data + MIN(from + next, places - sizeof(Bytes));
-            found |= (load(at) == (signed char)needle->first) &
-                     (load(at + needle->middle_offset) == (signed char)needle->middle) &
-                     (load(at + needle->last_offset) == (signed char)needle->last);
+            Bytes same = has_byte_of(needle, 0, at) & has_byte_of(needle, last / 2, at) &
+                         has_byte_of(needle, last, at);
+            for (size_t offset = 1; is_exact && offset < last; offset++) {
+                same &= has_byte_of(needle, offset, at);
+            }
+            found |= same;
         }
     }
     return lanes_to_mask(found) != 0;
+}
+
+VECTOR_CODE static bool has_any_needle(Slice text, const Needle *needles, size_t count) {
+    if (text.size < sizeof needles->bytes + sizeof(Bytes)) {
+        return NARROWER.has_any_needle(text, needles, count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (search(text, &needles[i], false) && search(text, &needles[i], true)) {
+            return true;
+        }
+    }
+    return false;
 }

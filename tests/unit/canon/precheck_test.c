@@ -168,15 +168,44 @@ Test(precheck, passes_a_url_that_no_rule_can_change) {
 
 Test(precheck, heeds_every_rule_of_a_host) {
     const Rule rules[] = {{"", "/calendar/.*", "/", "example.org"},
-                          {"", "/printable/", "/", "example.org"}};
+                          {"drop-trailing-slash", "", "", "example.org"},
+                          {"", "/(printable|amp)/", "/", "example.org"}};
     fixture_close(&standard);
     standard = fixture_open((CanonRules){.rules = rules, .rule_count = COUNT_OF(rules)});
     cr_expect_not(passes(SLICE("https://www.example.org/calendar/2031")));
     cr_expect_not(passes(SLICE("https://www.example.org/printable/2031")));
+    cr_expect_not(passes(SLICE("https://www.example.org/amp/reports/2031")));
+    cr_expect_not(passes(SLICE("https://www.example.org/reports/2031/")));
     cr_expect(passes(SLICE("https://www.example.org/reports/2031")));
 }
 
-// What looks like the literal start of a pattern may be optional, or no literal at all.
+Test(precheck, passes_no_url_that_a_built_in_rule_changes) {
+    const char *const names[] = {"ignore-scheme",   "drop-trailing-slash",  "drop-index-page",
+                                 "lower-case-path", "drop-repeated-params", "drop-anchors",
+                                 "like-scrapy"};
+    const char *const pieces[] = {
+        "a", "b",    "A",   "/",   "/",           "?",           "?a=1",         "&",
+        "=", "&a=1", "+",   ";",   "amp;",        "%2C",         "%20",          "#",
+        ",", "&b=2", "%3D", "1%2", "/index.html", "/INDEX.html", "/default.asp", "a-longer-piece"};
+    Random random = {1};
+    Buffer url = {0};
+    for (size_t i = 0; i < 2 * COUNT_OF(names); i++) {
+        use_rule((Rule){names[i / 2], "", "", i % 2 ? "example.de" : ""});
+        size_t passed = 0;
+        for (int round = 0; round < 20000; round++) {
+            buffer_reset(&url);
+            buffer_format(&url, "http%s://www.a-host-of-some-length.example.de/",
+                          round % 8 ? "s" : "");
+            for (uint64_t count = random_below(&random, 6); count > 0; count--) {
+                text_append(&url, slice_of(pieces[random_below(&random, COUNT_OF(pieces))]));
+            }
+            passed += passes(buffer_slice(&url));
+        }
+        cr_expect_gt(passed, 5000, "%s", names[i / 2]);
+    }
+    buffer_free(&url);
+}
+
 Test(precheck, passes_no_url_that_a_pattern_matches) {
     const char *const pieces[] = {
         "a",    "b",    "a",   "b", "/",    "ab",  "ababababab", "\\/", "\\.", ".",     "?",
@@ -197,9 +226,9 @@ Test(precheck, passes_no_url_that_a_pattern_matches) {
             continue;
         }
         use_rule(rule);
-        // The same pattern, with no literal start.
+        // The same pattern, with no needles.
         char hidden[LONGEST];
-        snprintf(hidden, sizeof hidden, "(?:)%s", text.data);
+        snprintf(hidden, sizeof hidden, "(?#)%s", text.data);
         Fixture reference =
             fixture_open((CanonRules){.rules = &(Rule){"", hidden, "X", ""}, .rule_count = 1});
         for (int each = 0; each < 20; each++) {
