@@ -115,7 +115,7 @@ void canonicalizer_list_rule_hosts(const Canonicalizer *canonicalizer, Slice dom
     // What cannot be a rule's host is above none.
     if (canonicalizer->rule_list &&
         !host_append_typed(canonicalizer->idna, domain, &scratch, &suffix)) {
-        rule_list_hosts(canonicalizer->rule_list, buffer_slice(&suffix), hosts);
+        rule_index_hosts(rule_list_index(canonicalizer->rule_list), buffer_slice(&suffix), hosts);
     }
     hosts->failed |= scratch.failed || suffix.failed;
     buffer_free(&scratch);
@@ -233,7 +233,7 @@ static bool run_rules(const Canonicalizer *canonicalizer, CanonScratch *scratch,
                       Explanation explanation) {
     bool is_done = true;
     RuleCursor cursor;
-    rule_list_select(canonicalizer->rule_list, scratch->builder.text, &cursor);
+    rule_index_select(rule_list_index(canonicalizer->rule_list), scratch->builder.text, &cursor);
     for (const ReadyRule *rule; (rule = rule_cursor_next(&cursor));) {
         if (rule->built_in) {
             run_built_in(canonicalizer, rule, scratch, explanation);
@@ -318,9 +318,9 @@ BitSet canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *ur
             own_keys &= ~bit_set_if(true, i);
         }
     }
-    return canonicalizer->rule_list
-               ? rule_list_precheck(canonicalizer->rule_list, uris, hosts, own_keys)
-               : own_keys;
+    return canonicalizer->rule_list ? rule_index_precheck(rule_list_index(canonicalizer->rule_list),
+                                                          uris, hosts, own_keys)
+                                    : own_keys;
 }
 
 // Never takes the fast path, so tests compare the two.

@@ -1,15 +1,7 @@
-// A filter's rules made ready to run, and indexed so that a key pays only for those of its host.
+// A filter's rules, checked and made ready to run.
 #pragma once
 
-#include "uniqfilter/canon/built_in_rules.h"
-#include "uniqfilter/canon/canon.h"
-#include "uniqfilter/canon/pattern.h"
-
-typedef struct {
-    const char *text;            // As rule_format writes it.
-    const BuiltInRule *built_in; // It has this or a pattern.
-    Pattern *pattern;
-} ReadyRule;
+#include "uniqfilter/canon/rule_index.h"
 
 // Immutable, so threads can share one.
 typedef struct RuleList RuleList;
@@ -26,24 +18,4 @@ void rule_list_destroy(RuleList *list);
 // Fails as rule_list_create would.
 Status rule_list_check(const Rule *rules, size_t count, Error *error);
 
-// Appends each host that has rules and ends in `suffix`, with a NUL after it.
-void rule_list_hosts(const RuleList *list, Slice suffix, Buffer *hosts);
-
-// Gives those of the `chosen` keys that plainly no rule changes. Their `hosts` are from a Scanner.
-BitSet rule_list_precheck(const RuleList *list, const Slice *keys, const PlainHost *hosts,
-                          BitSet chosen);
-
-typedef struct RuleLink RuleLink;
-
-enum { RULE_MAX_HOST_BYTES = 255 };
-
-// The rules of a key's host, of each domain above it, and of all hosts, which are still to run.
-typedef struct {
-    size_t chain_count;
-    const RuleLink *chains[RULE_MAX_HOST_BYTES + 2];
-} RuleCursor;
-
-void rule_list_select(const RuleList *list, Slice key, RuleCursor *cursor);
-
-// Gives them in the order in which they were listed, and then NULL.
-const ReadyRule *rule_cursor_next(RuleCursor *cursor);
+const RuleIndex *rule_list_index(const RuleList *list);
