@@ -17,8 +17,14 @@ sys.path[1:1] = [str(SOURCE), str(E2E)]
 
 import alreadyseen  # noqa: E402
 
+pytest.register_assert_rewrite("callers")
+
 # protobuf allows one definition of a message in a process, so the harness is given the package's.
 sys.modules["alreadyseen_pb2"] = alreadyseen.v1.alreadyseen_pb2
+
+from callers import Tasks, Threads  # noqa: E402
+from gate import Gate  # noqa: E402
+
 _e2e_fixtures = runpy.run_path(str(E2E / "conftest.py"))
 backend, serve, server = (_e2e_fixtures[name] for name in ("backend", "serve", "server"))
 
@@ -86,3 +92,30 @@ def connect(request, loop):
 @pytest.fixture
 def client(server, connect):
     return connect(server.address)
+
+
+@pytest.fixture(params=[Threads, Tasks])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def gate(server):
+    with Gate(server) as gate:
+        yield gate
+
+
+@pytest.fixture
+def start(kind, gate):
+    started = []
+
+    def make(address=gate.address, **options):
+        started.append(kind(address, **options))
+        return started[-1]
+
+    yield make
+    gate.open()
+    for callers in started:
+        callers.close()
+        if kind is Tasks:
+            callers.stop()
