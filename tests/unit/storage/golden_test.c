@@ -8,32 +8,18 @@
 //                      0-4 forced, and 400-409 noted.
 //   mark.snapshot      A named snapshot of pages 0-4 alone, in the sparse encoding.
 #include "tests/rig/each_engine.h"
-#include "tests/support/paths.h"
+#include "tests/rig/golden.h"
 
 #define GOLDEN_OPENED_MS (FAKE_START_MS + 6 * HOUR_MS)
 
 static void copy_in(Rig *rig, int format, const char *engine, const char *name,
                     const char *folder) {
-    char path[256];
-    snprintf(path, sizeof path, "tests/golden/format-%d/%s/%s", format, engine, name);
-    FILE *file = fopen(source_path(path).text, "rb");
-    cr_assert_not_null(file, "%s", path);
-    static char bytes[64 * KIB];
-    const Slice contents = {bytes, fread(bytes, 1, sizeof bytes, file)};
-    fclose(file);
-
-    FileSystem *disk = &rig->disk.system;
-    int handle;
-    snprintf(path, sizeof path, "%s%s", folder, name);
-    cr_assert_eq(disk->open(disk, path, OPEN_CREATE, &handle), 0);
-    cr_assert_eq(disk->write(disk, handle, 0, contents), 0);
+    char path[128];
+    snprintf(path, sizeof path, "format-%d/%s/%s", format, engine, name);
+    rig_copy_golden(rig, path, folder);
 }
 
 static void copy_filter_in(Rig *rig, int format, const char *engine) {
-    const char *folders[] = {"data", "data/filters", RIG_FOLDER, RIG_FOLDER "snapshots"};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        rig->disk.system.make_directory(&rig->disk.system, folders[i]);
-    }
     copy_in(rig, format, engine, "00000002.snapshot", RIG_FOLDER);
     copy_in(rig, format, engine, "00000002.journal", RIG_FOLDER);
 }
