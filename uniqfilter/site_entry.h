@@ -19,7 +19,7 @@ typedef struct {
     uint64_t id; // See site_id.
     uint64_t host_id;
     uint16_t path_size;
-    bool matches_before_rules; // Unset only in entries that earlier releases stored.
+    bool matches_before_rules; // It is compared with a page's profile_key too.
     uint64_t salt;
     uint64_t request; // A hash of the request id that made it, or 0.
 } SiteEntry;

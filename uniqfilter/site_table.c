@@ -82,14 +82,21 @@ void site_table_destroy(SiteTable *table) {
 
 // The entries that match a key.
 typedef struct {
-    uint64_t salts;     // Their sum.
-    const Slot *latest; // NULL if there are none.
+    uint64_t salts;                  // Their sum.
+    const Slot *latest;              // NULL if there are none.
+    const Slot *latest_before_rules; // Of those that have matches_before_rules.
 } Matches;
+
+// A slot without an entry has the order 0, and so is never the later.
+static inline const Slot *later_of(const Slot *kept, const Slot *slot) {
+    return slot->order > (kept ? kept->order : 0) ? slot : kept;
+}
 
 static inline void add_match(Matches *matches, const Slot *slot) {
     matches->salts += slot->salt;
-    if (slot->order > (matches->latest ? matches->latest->order : 0)) {
-        matches->latest = slot;
+    matches->latest = later_of(matches->latest, slot);
+    if (slot->matches_before_rules) {
+        matches->latest_before_rules = later_of(matches->latest_before_rules, slot);
     }
 }
 
@@ -143,12 +150,12 @@ bool site_table_covers(const SiteTable *table, Slice key) {
 }
 
 uint64_t site_table_salt_if_moved(const SiteTable *table, Slice profile_key, Slice key) {
-    const Slot *page = match_any_key(table, profile_key).latest;
-    if (!page || !page->matches_before_rules) {
+    const Slot *before = match_any_key(table, profile_key).latest_before_rules;
+    if (!before) {
         return 0;
     }
-    const Slot *of_key = match_any_key(table, key).latest;
-    return of_key && of_key->order >= page->order ? 0 : page->salt;
+    const Slot *after = match_any_key(table, key).latest;
+    return after && after->order >= before->order ? 0 : before->salt;
 }
 
 typedef struct {

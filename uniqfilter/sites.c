@@ -31,14 +31,14 @@ void sites_merge(Slice list, Slice entries, Buffer *out) {
 
 #define refuse(...) error_set(error, STATUS_INVALID_ARGUMENT, __VA_ARGS__)
 
-// Put after a prefix, so that no rule takes the prefix for a whole path.
-#define CONTINUATION "z"
+// Put after a prefix, so that no rule takes the prefix for a whole path, and then found in the key.
+#define CONTINUATION "zqxj"
 #define SUBDOMAIN "a."
 
 typedef struct {
     Site site; // Its host is that of a subdomain while one is being named.
     const Canonicalizer *canonicalizer;
-    bool with_rules;
+    bool with_rules; // Whether it is spelled as the rules do, or as the profile does.
     uint64_t request;
     Buffer entries;
     CanonScratch *scratch;
@@ -67,6 +67,12 @@ static Status check_site(const Site *site, Error *error) {
     return STATUS_OK;
 }
 
+// The path as far as the continuation, or all of it if that is gone.
+static Slice without_continuation(Slice path) {
+    const char *found = memmem(path.data, path.size, CONTINUATION, strlen(CONTINUATION));
+    return found ? text_between(path.data, found) : path;
+}
+
 // The parts of the key of a page: that of the site, with text before its host and after its prefix.
 static Status spell(SiteNaming *naming, const char *subdomain, const char *suffix, KeyParts *parts,
                     Error *error) {
@@ -88,7 +94,7 @@ static Status spell(SiteNaming *naming, const char *subdomain, const char *suffi
         return refuse("the site has no host in this filter's keys");
     }
     if (parts->host.size > SITE_MAX_HOST_BYTES ||
-        key_path(parts->rest).size > SITE_MAX_PREFIX_BYTES + strlen(suffix)) {
+        without_continuation(key_path(parts->rest)).size > SITE_MAX_PREFIX_BYTES) {
         return refuse("a site's host may have %d bytes, and its path_prefix %d",
                       SITE_MAX_HOST_BYTES, SITE_MAX_PREFIX_BYTES);
     }
@@ -106,7 +112,7 @@ static void add_entry(SiteNaming *naming, Slice host, Slice path, unsigned match
     const SiteEntry entry = {.id = site_id(host_id, path, match),
                              .host_id = host_id,
                              .path_size = (uint16_t)path.size,
-                             .matches_before_rules = true,
+                             .matches_before_rules = !naming->with_rules,
                              .salt = random_u64(),
                              .request = naming->request};
     if (find_entry(buffer_slice(&naming->entries), entry.id).size == 0) {
@@ -117,14 +123,14 @@ static void add_entry(SiteNaming *naming, Slice host, Slice path, unsigned match
 static Status add_entries(SiteNaming *naming, Slice host, unsigned match, Error *error) {
     KeyParts parts;
     TRY(spell(naming, "", CONTINUATION, &parts, error));
-    Slice prefix = key_path(parts.rest);
+    const Slice path = key_path(parts.rest);
+    Slice prefix = without_continuation(path);
     // A rule may give the page a key that says nothing of its neighbours.
-    if (!text_ends_with(prefix, SLICE(CONTINUATION))) {
-        add_entry(naming, host, prefix, match | MATCH_WHOLE_PATH);
+    if (naming->with_rules && prefix.size == path.size) {
+        add_entry(naming, host, path, match | MATCH_WHOLE_PATH);
         return STATUS_OK;
     }
     char prefix_text[SITE_MAX_PREFIX_BYTES];
-    prefix.size -= strlen(CONTINUATION);
     prefix.size = slice_equals(prefix, SLICE("/")) ? 0 : prefix.size;
     prefix.data = memcpy(prefix_text, prefix.data, prefix.size);
     add_entry(naming, host, prefix, match);
@@ -160,33 +166,33 @@ static Status add_host_unless_covered(SiteNaming *naming, const SiteTable *table
                                                                        : add_host(naming, error);
 }
 
-// For each of `hosts`, which a NUL ends, whose keys the rules move out from under the entries so
-// far.
-static Status add_as_rules_spell(SiteNaming *naming, Slice hosts, Error *error) {
+// For each of `hosts` whose keys the rules move out from under the entries so far. A NUL follows
+// each. Returns false when out of memory.
+static bool add_moved_hosts(SiteNaming *naming, Slice hosts) {
     SiteTable *table = site_table_create(buffer_slice(&naming->entries));
     bool has_memory = table != NULL;
-    naming->with_rules = true;
     for (size_t at = 0; has_memory && at < hosts.size; at += strlen(hosts.data + at) + 1) {
         naming->site.host = hosts.data + at;
         // Keys that no entry can name are left to the profile's entries.
-        has_memory = add_host_unless_covered(naming, table, error) != STATUS_RESOURCE_EXHAUSTED;
+        has_memory =
+            add_host_unless_covered(naming, table, &(Error){0}) != STATUS_RESOURCE_EXHAUSTED;
     }
     site_table_destroy(table);
-    return has_memory ? STATUS_OK : error_no_memory(error);
+    return has_memory;
 }
 
 // The rules' entries come last, so that site_table_salt_if_moved takes them for the more recent.
 static Status make_entries(SiteNaming *naming, Error *error) {
     const Slice host = slice_of(naming->site.host);
     TRY(add_host(naming, error));
-    TRY(add_as_rules_spell(naming, host, error));
+    naming->with_rules = true;
     Buffer subdomains = {0};
     canonicalizer_list_rule_hosts(naming->canonicalizer, host, &subdomains);
-    const Status status = subdomains.failed
-                              ? error_no_memory(error)
-                              : add_as_rules_spell(naming, buffer_slice(&subdomains), error);
+    const bool has_memory =
+        !subdomains.failed && add_moved_hosts(naming, (Slice){host.data, host.size + 1}) &&
+        add_moved_hosts(naming, buffer_slice(&subdomains)) && !naming->entries.failed;
     buffer_free(&subdomains);
-    return naming->entries.failed ? error_no_memory(error) : status;
+    return has_memory ? STATUS_OK : error_no_memory(error);
 }
 
 Status site_make_entries(const Site *site, const Canonicalizer *canonicalizer, Slice list,
@@ -201,8 +207,10 @@ Status site_make_entries(const Site *site, const Canonicalizer *canonicalizer, S
     const Status status = naming.scratch ? make_entries(&naming, error) : error_no_memory(error);
     for (Decoder in = {.rest = buffer_slice(&naming.entries)};
          status == STATUS_OK && in.rest.size > 0;) {
-        const SiteEntry entry = site_entry_decode(&in);
+        SiteEntry entry = site_entry_decode(&in);
         const SiteEntry old = site_entry_decode(&(Decoder){.rest = find_entry(list, entry.id)});
+        // Otherwise the pages that only the old one matched would get their first hashes back.
+        entry.matches_before_rules |= old.matches_before_rules;
         if (entry.request == 0 || entry.request != old.request) {
             site_entry_encode(entries, &entry);
         }

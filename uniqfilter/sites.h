@@ -37,9 +37,10 @@ void site_table_destroy(SiteTable *table);
 
 bool site_table_covers(const SiteTable *table, Slice key);
 
-// For a page whose key the rules have made of `profile_key`: the salt of the latest site that it is
-// on, if the key is on none that is as recent. Otherwise 0, so that the pages which share a key
-// share a hash wherever that leaves no forgotten page seen.
+// The salt for a page that the rules have moved out of a forgotten site, as from /shop/1 to /item/1
+// once /shop/ has been forgotten. It is 0 unless `profile_key` is on a site that was forgotten
+// later than any that `key` is on. So the latest site of a page always salts its hash, here or in
+// site_table_rehash, and pages that share a key otherwise share a hash.
 uint64_t site_table_salt_if_moved(const SiteTable *table, Slice profile_key, Slice key);
 
 // `hashes` are those of up to BIT_SET_SIZE keys. Changes those whose key is on a forgotten site.

@@ -126,6 +126,7 @@ def test_a_site_is_forgotten_even_if_its_keys_have_no_host(server):
         (r"org/shop/(\d+)", "net/$1", "example.net/7"),
         (r"/shop/[a-z]+$", "/sale", "example.org/sales-team"),
         (r"/shop/[a-z]+$", "/", "example.org/about"),
+        (r"/shop/[a-z]+$", "/quiz", "example.org/quit"),
         (r"/shop/shop/", "/", "example.org/about"),
     ],
 )
@@ -142,6 +143,23 @@ def test_a_host_that_a_pattern_moves_into_a_folder_takes_only_that_folder_with_i
     create(server, rules=[{"pattern": r"blog\.example\.org/", "replacement": "example.org/blog/"}])
     inside = ["https://blog.example.org/1", "https://example.org/blog/2"]
     assert_forgets(server, ["blog.example.org"], inside, ["https://example.org/about"])
+
+
+def test_a_page_that_a_rule_moves_away_from_where_the_site_went_is_not_forgotten(server):
+    moves = [{"pattern": "/b/", "replacement": "/c/"}, {"pattern": "/a/", "replacement": "/b/"}]
+    create(server, rules=moves)
+    assert_forgets(server, ["x.org", "/a/"], ["https://x.org/a/1"], ["https://x.org/b/1"])
+
+
+def test_raw_keys_are_forgotten_where_a_pattern_adds_to_their_paths(server):
+    create(server, rules=[{"pattern": r"m\.x\.org/(.*)", "replacement": "x.org/m/$1.html"}])
+    assert_forgets(server, ["m.x.org"], ["https://x.org/m/a.html"], ["https://x.org/a"], "keys")
+
+
+def test_a_prefix_may_end_in_what_the_profile_drops(server):
+    create(server, profile="PROFILE_AGGRESSIVE")
+    inside = ["https://x.org/app;jsessionid=AB12/cart"]
+    assert_forgets(server, ["x.org", "/app;jsessionid=AB12"], inside, ["https://x.org/about"])
 
 
 def test_rules_go_on_merging_the_pages_of_a_forgotten_site(server):

@@ -98,6 +98,7 @@ static void drop_repeated_params(KeyBuilder *builder) {
     query_drop_repeats(builder);
 }
 
+// No plain key has one.
 static bool has_fragment(const PlainKey *key) {
     (void)key;
     return false;

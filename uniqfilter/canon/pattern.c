@@ -123,8 +123,6 @@ Status pattern_create(const Rule *rule, Pattern **out, Error *error) {
         pattern_destroy(created);
         return status;
     }
-    created->scanner = scanner_at(scanner_count() - 1);
-    created->needle_count = pattern_find_needles(text, rule->host, created->needles);
     *out = created;
     return STATUS_OK;
 }
@@ -141,7 +139,10 @@ size_t pattern_needles(const Pattern *pattern, const Needle **needles) {
     return pattern->needle_count;
 }
 
-void pattern_optimize(Pattern *pattern) {
+void pattern_optimize(Pattern *pattern, const Rule *rule) {
+    pattern->scanner = scanner_at(scanner_count() - 1);
+    pattern->needle_count =
+        pattern_find_needles(slice_of(rule->pattern), rule->host, pattern->needles);
     size_t code_size = 0;
     pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE);
     pcre2_pattern_info(pattern->code, PCRE2_INFO_JITSIZE, &code_size);

@@ -18,8 +18,9 @@ void pattern_destroy(Pattern *pattern);
 // Returns how many it has. Every match has one of them, unless there are none.
 size_t pattern_needles(const Pattern *pattern, const Needle **needles);
 
-// Compiles it to machine code. Where the system forbids that, PCRE2 interprets it.
-void pattern_optimize(Pattern *pattern);
+// Finds its needles, and compiles it to machine code. Where the system forbids that, PCRE2
+// interprets it. `rule` is the one that it was made of.
+void pattern_optimize(Pattern *pattern, const Rule *rule);
 
 // One thread's working memory. Returns NULL when out of memory.
 typedef struct PatternScratch PatternScratch;

@@ -25,15 +25,15 @@ typedef struct {
     Literal items[PATTERN_MOST_NEEDLES];
 } Literals;
 
-// Both hold just the empty literal.
+// Any text contains the empty literal, and only the empty text is it exactly.
 static const Literals ANYTHING = {.count = 1};
-static const Literals NOTHING_YET = {.is_exact = true, .count = 1};
+static const Literals EMPTY = {.is_exact = true, .count = 1};
 
 typedef struct {
     Slice rest;
     size_t depth;
     bool has_given_up;
-    const char *usual_text; // What too many keys have for a search to be worth it.
+    Slice usual_text; // What too many keys have for a search to be worth it.
 } Parser;
 
 // ---- Sets of literals
@@ -68,27 +68,28 @@ static void unite(Literals *left, const Literals *right) {
     left->is_exact &= right->is_exact;
 }
 
-// The size of the shortest. One that many keys have counts as 1, or as 0 if it is a single byte.
+// The size of the shortest literal. A literal in the usual text counts as 1 byte, or as none if it
+// has only 1.
 static size_t selectivity(const Parser *parser, const Literals *literals) {
     size_t least = LONGEST_LITERAL;
     for (size_t i = 0; i < literals->count; i++) {
         const Literal *each = &literals->items[i];
         const bool is_usual =
-            memmem(parser->usual_text, strlen(parser->usual_text), each->bytes, each->size);
+            memmem(parser->usual_text.data, parser->usual_text.size, each->bytes, each->size);
         least = MIN(least, is_usual ? (size_t)(each->size > 1) : each->size);
     }
     return least;
 }
 
-// Among those that are selective enough, the fewest are the quickest to search for.
-static void keep_better(const Parser *parser, Literals *best, const Literals *other) {
-    const size_t kept = selectivity(parser, best);
-    const size_t offered = selectivity(parser, other);
-    const bool are_alike = kept == offered || MIN(kept, offered) >= SELECTIVE_SIZE;
-    if (are_alike && other->count != best->count ? other->count < best->count : offered >= kept) {
-        *best = *other;
-        best->is_exact = false;
+static bool is_better(const Parser *parser, const Literals *offered, const Literals *kept) {
+    const size_t offered_size = selectivity(parser, offered);
+    const size_t kept_size = selectivity(parser, kept);
+    const bool are_alike =
+        offered_size == kept_size || MIN(offered_size, kept_size) >= SELECTIVE_SIZE;
+    if (are_alike && offered->count != kept->count) {
+        return offered->count < kept->count; // Each needle is a search of its own.
     }
+    return offered_size >= kept_size;
 }
 
 // ---- The syntax
@@ -210,17 +211,22 @@ static Literals parse_piece(Parser *parser) {
 }
 
 static Literals parse_sequence(Parser *parser) {
-    Literals run = NOTHING_YET; // Of the exact pieces since the last other one.
+    Literals run = EMPTY; // Of the exact pieces since the last other one.
     Literals best = ANYTHING;
     bool is_one_run = true;
     while (parser->rest.size > 0 && !strchr("|)", parser->rest.data[0])) {
         const Literals piece = parse_piece(parser);
         if (!piece.is_exact || !concatenate(&run, &piece)) {
-            run = piece.is_exact ? piece : NOTHING_YET;
+            run = piece.is_exact ? piece : EMPTY;
             is_one_run = false;
         }
-        keep_better(parser, &best, piece.is_exact ? &run : &piece);
+        const Literals *found = piece.is_exact ? &run : &piece;
+        if (is_better(parser, found, &best)) {
+            best = *found;
+            best.is_exact = false;
+        }
     }
+    // A group's exact literals are worth more, since its neighbours may lengthen them.
     return is_one_run && parser->depth > 0 ? run : best;
 }
 
@@ -250,7 +256,7 @@ size_t pattern_find_needles(Slice pattern, const char *host, Needle needles[PATT
              "http://%1$.100s/ https://%1$.100s/ http://www.%1$.100s/ https://www.%1$.100s/ "
              ".html .php .aspx .pdf",
              host);
-    Parser parser = {.rest = pattern, .usual_text = usual_text};
+    Parser parser = {.rest = pattern, .usual_text = slice_of(usual_text)};
     const Literals literals = parse_alternation(&parser);
     if (parser.has_given_up || selectivity(&parser, &literals) == 0) {
         return 0;

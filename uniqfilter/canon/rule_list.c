@@ -98,7 +98,7 @@ static Status add_rule(RuleListBuilder *builder, const Rule *rule, Error *error)
         return STATUS_OK;
     }
     if (ready->pattern) {
-        pattern_optimize(ready->pattern);
+        pattern_optimize(ready->pattern, rule);
     }
     return index_rule(builder, ready) ? STATUS_OK : error_no_memory(error);
 }

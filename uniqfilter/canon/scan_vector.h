@@ -177,8 +177,10 @@ VECTOR_CODE static inline Bytes has_byte_of(const Needle *needle, size_t offset,
     return (load(at + offset) | (signed char)needle_fold(0)) == (signed char)needle->bytes[offset];
 }
 
-// Unless `is_exact`, it compares only the first, middle and last bytes, which rule out most texts.
-VECTOR_CODE static inline bool search(Slice text, const Needle *needle, bool is_exact) {
+// The first, middle and last bytes alone rule out most texts.
+typedef enum { COMPARE_THREE_BYTES, COMPARE_ALL_BYTES } Comparison;
+
+VECTOR_CODE static inline bool search(Slice text, const Needle *needle, Comparison comparison) {
     const size_t last = needle->size - 1U;
     const size_t places = text.size - last;
     Bytes found = {0};
@@ -187,7 +189,7 @@ VECTOR_CODE static inline bool search(Slice text, const Needle *needle, bool is_
             const char *at = text.data + MIN(from + next, places - sizeof(Bytes));
             Bytes same = has_byte_of(needle, 0, at) & has_byte_of(needle, last / 2, at) &
                          has_byte_of(needle, last, at);
-            for (size_t offset = 1; is_exact && offset < last; offset++) {
+            for (size_t offset = 1; comparison == COMPARE_ALL_BYTES && offset < last; offset++) {
                 same &= has_byte_of(needle, offset, at);
             }
             found |= same;
@@ -201,7 +203,8 @@ VECTOR_CODE static bool has_any_needle(Slice text, const Needle *needles, size_t
         return NARROWER.has_any_needle(text, needles, count);
     }
     for (size_t i = 0; i < count; i++) {
-        if (search(text, &needles[i], false) && search(text, &needles[i], true)) {
+        if (search(text, &needles[i], COMPARE_THREE_BYTES) &&
+            search(text, &needles[i], COMPARE_ALL_BYTES)) {
             return true;
         }
     }
