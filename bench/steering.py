@@ -69,41 +69,46 @@ def share_covered(hosts: collections.Counter[str], chosen: list[str]) -> float:
     return sum(n for host, n in hosts.items() if is_covered(host)) / hosts.total()
 
 
-def compare_filters(server: Server, rounds: int, url_count: int, site_count: int) -> None:
-    """Each filter gets the URLs that a plain one has just had, so a slow spell hurts both alike."""
+def compare_with_plain(server: Server, rounds: list[list[bytes]]) -> tuple[float, float]:
+    """A plain filter's cost, and that of the filter "tried" as a multiple of it. Drops both.
+
+    They get the same new URLs in turn, so that a slow spell hurts both alike.
+    """
+    create(server, "plain", [])
+    costs = [(server.cost(urls, "plain")[0], server.cost(urls, "tried")[0]) for urls in rounds]
+    for name in ("plain", "tried"):
+        server.run("filter", "drop", name)
+    return (
+        statistics.median(plain for plain, _ in costs),
+        statistics.median(tried / plain for plain, tried in costs),
+    )
+
+
+def compare_filters(server: Server, round_count: int, url_count: int, site_count: int) -> None:
     hosts = hosts_by_size(base_urls())
-    shuffled = random.Random(3).sample(sorted(hosts), len(hosts))
+    chosen = random.Random(3).sample(sorted(hosts), len(hosts))[:RULES]
     absent = [f"absent{n}.example" for n in range(max(site_count, RULES))]
     busiest = [host for host, _ in hosts.most_common(RULES)]
+    encoded = [as_uris(batch) for batch in batches(total=url_count)]
+    rounds = [[renumber(batch, number) for batch in encoded] for number in range(round_count)]
     # The server logs each filter and forgotten site, and would wait once the pipe was full.
     threading.Thread(target=list, args=(server.process.stderr,), daemon=True).start()
-    cases: dict[str, tuple[str, list[str]]] = {}
-    rule_cases = itertools.product(KINDS_OF_RULE, (shuffled[:RULES], busiest))
-    for number, (rule, chosen) in enumerate([(KINDS_OF_RULE[0], absent[:RULES]), *rule_cases]):
-        create(server, f"rules{number}", [f"{rule}@{host}" for host in chosen])
-        cases[f"rules{number}"] = (rule, chosen)
-    sites = (shuffled[:RULES] + absent)[:site_count]
-    create(server, "sites", [])
-    forget_sites(server, "sites", sites)
-    cases["sites"] = (f"{site_count:,} forgotten sites", sites)
 
-    encoded = [as_uris(batch) for batch in batches(total=url_count)]
-    plain: list[float] = []
-    ratios: dict[str, list[float]] = {name: [] for name in cases}
-    fresh = ([renumber(batch, number) for batch in encoded] for number in itertools.count())
-    for name in ("default", *cases):  # This faults the filters' memory in.
-        server.cost(next(fresh), name)
-    for _ in range(rounds):
-        for name, figures in ratios.items():
-            urls = next(fresh)
-            plain.append(server.cost(urls)[0])
-            figures.append(server.cost(urls, name)[0] / plain[-1])
-    print(f"{'a plain filter':36}{statistics.median(plain):5.0f} ns a URL")
-    for name, (label, chosen) in cases.items():
+    def report(label: str, named: list[str]) -> None:
+        plain, ratio = compare_with_plain(server, rounds)
         print(
-            f"{label:36}{statistics.median(ratios[name]) - 1:+5.0%}, "
-            f"covering {share_covered(hosts, chosen):.0%} of the URLs"
+            f"{label:36}{ratio - 1:+5.0%} on {plain:.0f} ns a URL, "
+            f"covering {share_covered(hosts, named):.0%} of the URLs"
         )
+
+    cases = itertools.product(KINDS_OF_RULE, (chosen, busiest))
+    for rule, named in [(KINDS_OF_RULE[0], absent[:RULES]), *cases]:
+        create(server, "tried", [f"{rule}@{host}" for host in named])
+        report(rule, named)
+    sites = (chosen + absent)[:site_count]
+    create(server, "tried", [])
+    forget_sites(server, "tried", sites)
+    report(f"{site_count:,} forgotten sites", sites)
 
 
 def pages() -> Iterator[Page]:
@@ -148,7 +153,7 @@ def compare_resolving(server: Server, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--rounds", type=int, default=50)
     parser.add_argument("--urls", type=int, default=100_000, help="in each round")
     parser.add_argument("--sites", type=int, default=SITES)
     arguments = parser.parse_args()
