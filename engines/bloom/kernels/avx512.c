@@ -7,6 +7,9 @@
 // Look-ups race with adds by design, and C has no atomic vectors to tell ThreadSanitizer so.
 #define KERNEL_FUNCTION __attribute__((target("avx512f,avx512dq,bmi2"), no_sanitize("thread")))
 
+// On Zen 4, bursts cost about a tenth more than a steady stream.
+#define PREFETCH_IN_BURSTS false
+
 enum { LANES = 8 };
 
 typedef uint64_t Words __attribute__((vector_size(LANES * sizeof(uint64_t))));
@@ -24,9 +27,10 @@ KERNEL_FUNCTION static inline bool rest_matches(const Line *line, uint64_t patte
 KERNEL_FUNCTION static inline unsigned line_set(Line *line, uint64_t pattern, bool with_first) {
     const __m512i words = _mm512_load_si512(line);
     const __m512i bits = pattern_bits(pattern);
-    const __mmask8 lacking = _mm512_mask_testn_epi64_mask(with_first ? 0xff : 0xfe, words, bits);
+    const __mmask8 wanted = with_first ? 0xff : 0xfe;
+    const __mmask8 lacking = _mm512_mask_testn_epi64_mask(wanted, words, bits);
     if (lacking != 0) {
-        _mm512_store_si512(line, _mm512_mask_or_epi64(words, lacking, words, bits));
+        _mm512_store_si512(line, _mm512_mask_or_epi64(words, wanted, words, bits));
     }
     return (unsigned)__builtin_popcount(lacking);
 }

@@ -5,6 +5,8 @@
 //   unsigned line_set(line, pattern,     sets its bits in those, and in word 0 if `with_first`, and
 //                     with_first)        returns how many were clear; writes nothing if none was,
 //                                        so duplicates dirty no memory
+//
+// It may define PREFETCH_IN_BURSTS as false, which holds where no line is locked.
 #pragma once
 
 #include <sched.h>
@@ -48,13 +50,22 @@ KERNEL_FUNCTION static void locate(const BitArray *array, Keys keys, uint32_t fi
 // once. That matters most when the page tables have left the cache, as they do between calls.
 enum { BURST_VISITS = 24 };
 
-KERNEL_FUNCTION static inline void prefetch_from_memory(const Visit *visits, size_t count) {
-    for (size_t i = 0; i < count; i++) {
+#ifndef PREFETCH_IN_BURSTS
+#define PREFETCH_IN_BURSTS true
+#endif
+
+KERNEL_INLINE void prefetch_burst(const Visit *visits, size_t count, bool in_bursts) {
+    for (size_t i = 0; in_bursts && i < count; i++) {
         prefetch_line(visits[VISITS_AHEAD + i].line);
     }
 }
 
-KERNEL_FUNCTION static inline void prefetch_from_cache(const Visit *visit) {
+// Each line is asked for twice: from memory well ahead, and from the second-level cache just before
+// its turn.
+KERNEL_INLINE void prefetch_after(const Visit *visit, bool in_bursts) {
+    if (!in_bursts) {
+        prefetch_line(visit[VISITS_AHEAD].line);
+    }
     __builtin_prefetch(visit[VISITS_AHEAD / 4].line);
 }
 
@@ -148,9 +159,9 @@ KERNEL_INLINE unsigned key_set_shared(const Visit *visits, uint32_t stride) {
 KERNEL_FUNCTION static void test(const Visit *visits, size_t count, uint8_t *restrict matches) {
     for (size_t i = 0; i < count;) {
         const size_t end = MIN(count, i + BURST_VISITS);
-        prefetch_from_memory(&visits[i], end - i);
+        prefetch_burst(&visits[i], end - i, PREFETCH_IN_BURSTS);
         for (; i < end; i++) {
-            prefetch_from_cache(&visits[i]);
+            prefetch_after(&visits[i], PREFETCH_IN_BURSTS);
             matches[i] = line_matches(visits[i].line, visits[i].pattern);
         }
     }
@@ -159,14 +170,15 @@ KERNEL_FUNCTION static void test(const Visit *visits, size_t count, uint8_t *res
 KERNEL_INLINE SetCounts set_each(const Visit *visit, Keys keys, uint32_t stride, bool is_shared,
                                  uint8_t *restrict found) {
     SetCounts counts = {0};
-    const size_t burst_keys = howmany(BURST_VISITS, stride);
+    const bool in_bursts = PREFETCH_IN_BURSTS || is_shared;
+    const size_t burst_keys = in_bursts ? howmany(BURST_VISITS, stride) : keys.count;
     for (size_t i = 0; i < keys.count;) {
         const size_t end = MIN(keys.count, i + burst_keys);
-        prefetch_from_memory(visit, (end - i) * stride);
+        prefetch_burst(visit, (end - i) * stride, in_bursts);
         for (; i < end; i++, visit += stride) {
             unsigned flipped = is_shared ? key_set_shared(visit, stride) : 0;
             for (uint32_t nth = 0; nth < stride; nth++) {
-                prefetch_from_cache(&visit[nth]);
+                prefetch_after(&visit[nth], in_bursts);
                 flipped += is_shared ? 0 : line_set(visit[nth].line, visit[nth].pattern, true);
             }
             found[keys.order[i]] = flipped == 0;
