@@ -25,3 +25,8 @@ static inline size_t bit_set_take(BitSet *set) {
     *set &= *set - 1;
     return lowest;
 }
+
+// The number after each run of members that has one of `starts` in it. A sum carries it there.
+static inline BitSet bit_set_run_ends(BitSet set, BitSet starts) {
+    return (set + (starts & set)) & ~set;
+}

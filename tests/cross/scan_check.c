@@ -10,7 +10,7 @@
 #include "uniqfilter/canon/scan.h"
 
 enum {
-    LONGEST_TEXT = 100, // Over three of the widest vectors.
+    LONGEST_TEXT = 140, // Over two of the widest vectors.
     LONGEST_URL = 200,  // Over what is scanned without a loop.
     RANDOM_TEXTS = 100,
 };
@@ -34,12 +34,14 @@ static void compare(const Scanner *scanner, Slice text, size_t from) {
 // Returns whether the URL is plain.
 static bool compare_whole(const Scanner *scanner, Slice url, const Needle *needle) {
     PlainHost host;
+    PlainHost plain_host;
     PlainHost expected;
     const BitSet found = scanner_scalar.find_hosts(&url, 1, &expected);
-    const BitSet plain = scanner_scalar.find_plain(&url, found);
+    const BitSet plain = scanner_scalar.find_plain(&url, 1, &(PlainHost){0});
     if (scanner->find_hosts(&url, 1, &host) != found ||
         (found && (host.labels != expected.labels || host.end != expected.end)) ||
-        scanner->find_plain(&url, found) != plain ||
+        scanner->find_plain(&url, 1, &plain_host) != plain ||
+        (plain && (plain_host.labels != expected.labels || plain_host.end != expected.end)) ||
         scanner->has_any_needle(url, needle, 1) != scanner_scalar.has_any_needle(url, needle, 1)) {
         fail(scanner, url, 0);
     }

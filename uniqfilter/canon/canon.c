@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/macros.h"
 #include "uniqfilter/canon/fast_path.h"
 #include "uniqfilter/canon/host.h"
 #include "uniqfilter/canon/profiles.h"
@@ -310,14 +311,10 @@ BitSet canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *ur
     if (!canonicalizer->has_precheck) {
         return 0;
     }
-    const Scanner *scanner = canonicalizer->scanner;
+    _Static_assert((int)SCAN_LONGEST_URL <= MIN((int)CANON_MAX_URI_BYTES, (int)PATTERN_LONGEST_KEY),
+                   "a key past a limit must be refused or counted");
     PlainHost hosts[BIT_SET_SIZE];
-    BitSet own_keys = scanner->find_plain(uris, scanner->find_hosts(uris, count, hosts));
-    for (size_t i = 0; i < count; i++) {
-        if (__builtin_expect(uris[i].size > CANON_MAX_URI_BYTES, false)) {
-            own_keys &= ~bit_set_if(true, i);
-        }
-    }
+    const BitSet own_keys = canonicalizer->scanner->find_plain(uris, count, hosts);
     return canonicalizer->rule_list ? rule_index_precheck(rule_list_index(canonicalizer->rule_list),
                                                           uris, hosts, own_keys)
                                     : own_keys;

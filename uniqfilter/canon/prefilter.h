@@ -25,8 +25,7 @@ bool prefilter_finish(Prefilter *prefilter, Buffer *needles, Arena *arena);
 // alone.
 static inline bool prefilter_may_change(const Prefilter *prefilter, const Scanner *scanner,
                                         Slice key, const PlainHost *host) {
-    // A key that is too long for patterns must meet them, so that it is counted.
-    return prefilter->has_pattern_without_needles || key.size > PATTERN_LONGEST_KEY ||
+    return prefilter->has_pattern_without_needles ||
            (prefilter->needle_count > 0 &&
             scanner->has_any_needle(key, prefilter->needles, prefilter->needle_count)) ||
            (prefilter->built_ins != 0 &&

@@ -30,7 +30,7 @@ static size_t skip_plain(Slice url, size_t from) {
 
 static bool find_host(Slice url, PlainHost *host) {
     Slice rest = url;
-    if (url.size < SCAN_SHORTEST_URL ||
+    if (!scan_is_usual_size(url) ||
         !(text_take(&rest, SLICE("https://")) || text_take(&rest, SLICE("http://")))) {
         return false;
     }
@@ -64,10 +64,10 @@ static bool is_plain_throughout(Slice url) {
     return at == url.size;
 }
 
-static BitSet find_plain(const Slice *urls, BitSet with_hosts) {
+static BitSet find_plain(const Slice *urls, size_t count, PlainHost *hosts) {
     BitSet found = 0;
-    while (with_hosts != 0) {
-        const size_t i = bit_set_take(&with_hosts);
+    for (BitSet left = find_hosts(urls, count, hosts); left != 0;) {
+        const size_t i = bit_set_take(&left);
         found |=
             bit_set_if(!text_ends_with(urls[i], SLICE("?")) && is_plain_throughout(urls[i]), i);
     }
@@ -98,6 +98,7 @@ static const Scanner *const scanners[] = {
 #if defined(__x86_64__)
     &scanner_sse2,
     &scanner_avx2,
+    &scanner_avx512,
 #elif defined(__AARCH64EL__)
     &scanner_neon,
 #endif
@@ -107,6 +108,9 @@ size_t scanner_count(void) {
 #if defined(__x86_64__)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") ||
         !__builtin_cpu_supports("bmi2")) {
+        return COUNT_OF(scanners) - 2;
+    }
+    if (!__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512vbmi")) {
         return COUNT_OF(scanners) - 1;
     }
 #endif

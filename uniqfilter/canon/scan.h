@@ -8,10 +8,14 @@
 // `from` is between 1 and url.size.
 typedef size_t ScanFunction(Slice url, size_t from);
 
-// A plain host follows "http://" or "https://" in a URL of at least SCAN_SHORTEST_URL bytes, and is
-// followed by a slash within the first BIT_SET_SIZE. It has only what skip_host passes, and
-// its last label starts with a letter, so it is no IP address.
-enum { SCAN_SHORTEST_URL = 34 };
+// A plain host follows "http://" or "https://" in a URL of a usual size, and is followed by a slash
+// within the first BIT_SET_SIZE bytes. It has only what skip_host passes, and its last label starts
+// with a letter, so it is no IP address.
+enum { SCAN_SHORTEST_URL = 34, SCAN_LONGEST_URL = 8 * 1024 };
+
+static inline bool scan_is_usual_size(Slice url) {
+    return url.size >= SCAN_SHORTEST_URL && url.size <= SCAN_LONGEST_URL;
+}
 
 typedef struct {
     BitSet labels; // The offset at which each starts.
@@ -39,9 +43,9 @@ typedef struct {
     // These two take up to BIT_SET_SIZE URLs. This gives those that have a plain host. The `hosts`
     // of the others mean nothing.
     BitSet (*find_hosts)(const Slice *urls, size_t count, PlainHost *hosts);
-    // Gives those of `with_hosts` that have no final "?", and nothing that skip_plain stops at but
-    // escapes in normal form. The standard profile leaves them as they are.
-    BitSet (*find_plain)(const Slice *urls, BitSet with_hosts);
+    // The same, but gives only those that have no final "?", and nothing that skip_plain stops at
+    // but escapes in normal form. The standard profile leaves them as they are.
+    BitSet (*find_plain)(const Slice *urls, size_t count, PlainHost *hosts);
     bool (*has_any_needle)(Slice text, const Needle *needles, size_t count);
 } Scanner;
 
@@ -53,4 +57,5 @@ const Scanner *scanner_at(size_t index);
 extern const Scanner scanner_scalar;
 extern const Scanner scanner_sse2;
 extern const Scanner scanner_avx2;
+extern const Scanner scanner_avx512;
 extern const Scanner scanner_neon;

@@ -82,11 +82,6 @@ VECTOR_CODE static size_t skip_plain(Slice url, size_t from) {
 
 enum { USUAL_BYTES = 128 };
 
-// The bit after each run of `bits` that has a bit of `starts` in it. A sum carries it there.
-static inline uint64_t run_ends(uint64_t bits, uint64_t starts) {
-    return (bits + (starts & bits)) & ~bits;
-}
-
 // `url` has at least SCAN_SHORTEST_URL bytes.
 VECTOR_CODE static inline bool find_host(Slice url, PlainHost *host) {
     const bool is_https = load_u64(url.data) == load_u64("https://");
@@ -107,14 +102,14 @@ VECTOR_CODE static inline bool find_host(Slice url, PlainHost *host) {
     }
     const BitSet end = stops & -stops;
     *host = (PlainHost){(dots & (end - 1)) << 1 | bit_set_if(true, start), bit_set_take(&stops)};
-    const BitSet name_ends = run_ends((end - 1) & ~dots, host->labels & letters);
+    const BitSet name_ends = bit_set_run_ends((end - 1) & ~dots, host->labels & letters);
     return (is_https | is_http) & ((name_ends & end) != 0) & (url.data[host->end] == '/');
 }
 
 VECTOR_CODE static BitSet find_hosts(const Slice *urls, size_t count, PlainHost *restrict hosts) {
     BitSet found = 0;
     for (size_t i = 0; i < count; i++) {
-        found |= bit_set_if(urls[i].size >= SCAN_SHORTEST_URL && find_host(urls[i], &hosts[i]), i);
+        found |= bit_set_if(scan_is_usual_size(urls[i]) && find_host(urls[i], &hosts[i]), i);
     }
     return found;
 }
@@ -160,7 +155,8 @@ VECTOR_CODE static inline bool is_short_and_plain(Slice url) {
            (url.data[url.size - 1] != '?');
 }
 
-VECTOR_CODE static BitSet find_plain(const Slice *urls, BitSet with_hosts) {
+VECTOR_CODE static BitSet find_plain(const Slice *urls, size_t count, PlainHost *hosts) {
+    const BitSet with_hosts = find_hosts(urls, count, hosts);
     BitSet found = 0;
     for (BitSet left = with_hosts; left != 0;) {
         const size_t i = bit_set_take(&left);

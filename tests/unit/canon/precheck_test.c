@@ -65,7 +65,8 @@ Test(precheck, passes_the_commonest_urls) {
 Test(precheck, stops_at_the_limit_of_length) {
     static char url[CANON_MAX_URI_BYTES + 1];
     write_plain_url(url, sizeof url);
-    cr_assert(passes((Slice){url, CANON_MAX_URI_BYTES}));
+    cr_assert(passes((Slice){url, SCAN_LONGEST_URL}));
+    cr_assert_not(passes((Slice){url, SCAN_LONGEST_URL + 1}));
     cr_assert_not(passes((Slice){url, sizeof url}));
 }
 
