@@ -5,26 +5,32 @@
 #include "uniqfilter/canon/percent.h"
 #include "uniqfilter/canon/query.h"
 
-static bool is_http(const PlainKey *key) {
-    return slice_starts_with(key->text, SLICE("http://"));
+static bool is_http(Slice key) {
+    return slice_starts_with(key, SLICE("http://"));
+}
+
+static bool has_http_scheme(const PlainKey *key) {
+    return is_http(key->text);
 }
 
 // Most URLs are https, so this is the direction that changes the fewest keys of a live filter.
 static void ignore_scheme(KeyBuilder *builder) {
-    if (slice_starts_with(builder->text, SLICE("http://"))) {
+    if (is_http(builder->text)) {
         key_builder_replace(builder, text_first(builder->text, strlen("http")), SLICE("https"));
     }
 }
 
+// Returns an empty slice if the path does not end in one, or is only that.
+static Slice find_trailing_slash(Slice path) {
+    return text_from(path, path.size - (path.size > 1 && text_ends_with(path, SLICE("/"))));
+}
+
 static bool has_trailing_slash(const PlainKey *key) {
-    return key->path.size > 1 && text_ends_with(key->path, SLICE("/"));
+    return find_trailing_slash(key->path).size > 0;
 }
 
 static void drop_trailing_slash(KeyBuilder *builder) {
-    const Slice path = key_builder_folder_path(builder);
-    if (path.size > 1 && text_ends_with(path, SLICE("/"))) {
-        key_builder_remove(builder, text_from(path, path.size - 1));
-    }
+    key_builder_remove(builder, find_trailing_slash(key_builder_folder_path(builder)));
 }
 
 // Returns an empty slice if the path does not end in one.
@@ -78,17 +84,20 @@ static void drop_entity_remains(QueryParam param, Buffer *scratch, Buffer *out) 
 static bool may_repeat_params(const PlainKey *key) {
     BitSet seen = 0;
     Slice rest = key->query;
-    for (Slice param; key->query.size > 0 && text_next_piece(&rest, '&', &param);) {
-        param = text_from(param, param.data == key->query.data);
+    if (!text_take(&rest, SLICE("?"))) {
+        return false;
+    }
+    for (Slice param; text_next_piece(&rest, '&', &param);) {
         if (param.size == 0 || slice_starts_with(param, SLICE("amp;"))) {
             return true;
         }
         const size_t sum =
             param.size + 5 * (size_t)param.data[0] + 11 * (size_t)text_end(param)[-1];
-        if (seen & bit_set_if(true, sum % BIT_SET_SIZE)) {
+        const BitSet bit = bit_set_if(true, sum % BIT_SET_SIZE);
+        if (seen & bit) {
             return true;
         }
-        seen |= bit_set_if(true, sum % BIT_SET_SIZE);
+        seen |= bit;
     }
     return false;
 }
@@ -182,7 +191,7 @@ static void like_scrapy(KeyBuilder *builder) {
 }
 
 static const BuiltInRule rules[] = {
-    {"ignore-scheme", ignore_scheme, .may_change = is_http},
+    {"ignore-scheme", ignore_scheme, .may_change = has_http_scheme},
     {"drop-trailing-slash", drop_trailing_slash, .may_change = has_trailing_slash},
     {"drop-index-page", drop_index_page, .may_change = has_index_page},
     {"lower-case-path", lower_case_path, .may_change = has_upper_case_path},
