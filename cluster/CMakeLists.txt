@@ -11,7 +11,7 @@ set_target_properties(alreadyseen-module PROPERTIES
 
 add_layer(cluster
   SOURCES front/admin.c front/batches.c front/catalog.c front/change.c front/cluster_op.c front/front_end.c
-          front/incarnation.c front/join.c front/nodes.c front/runs.c
+          front/incarnation.c front/join.c front/nodes.c front/runs.c front/saved_hosts.c
           front/snapshots.c front/split.c front/staging.c front/stats.c net/connection.c
           net/node_command.c net/pipeline.c net/quorum.c
           net/replicas.c net/resolver.c net/router.c net/slot_map.c net/topology.c net/watcher.c

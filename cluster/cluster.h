@@ -15,7 +15,7 @@ typedef struct {
 
 // Returns at once; registry_warm_up connects and checks the nodes. Every call then waits for the
 // network. Of `options`, those on the journal, automatic snapshots and the kernel mean nothing
-// here, and the data directory holds only named snapshots.
+// here, and the data directory holds only named snapshots and counts of hosts.
 Status cluster_open(const ClusterOptions *cluster, const RegistryOptions *options, Registry **out,
                     Error *error);
 

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define FRONT_END "alreadyseen-%u"
+
 enum {
     ROOT_MAX_BYTES = 512, // Leaves room in a Path for the longest that is built on it.
     MAX_FRONT_ENDS = 10000,
@@ -66,9 +68,8 @@ Status data_dir_open(FileSystem *system, const char *path, DataDir *data, Error 
 Status data_dir_share(FileSystem *system, const char *path, DataDir *data, Error *error) {
     TRY(open_root(system, path, "/cluster", false, data, error));
     Status status = STATUS_FAILED_PRECONDITION;
-    for (unsigned number = 1; status == STATUS_FAILED_PRECONDITION && number <= MAX_FRONT_ENDS;
-         number++) {
-        status = lock_and_prepare(data, path_of("alreadyseen-%u", number).text, error);
+    while (status == STATUS_FAILED_PRECONDITION && data->number < MAX_FRONT_ENDS) {
+        status = lock_and_prepare(data, path_of(FRONT_END, ++data->number).text, error);
     }
     if (status != STATUS_OK) {
         data_dir_close(data);
@@ -83,6 +84,16 @@ void data_dir_close(DataDir *data) {
         data->system->unpin(data->system);
         data->is_pinned = false;
     }
+}
+
+Status data_dir_lock_stopped(const DataDir *data, unsigned number, File *lock) {
+    const Path path = path_of("%s/" FRONT_END ".lock", data->root.text, number);
+    if (number > MAX_FRONT_ENDS || !path_exists(data->system, path.text)) {
+        return STATUS_NOT_FOUND;
+    }
+    return number == data->number
+               ? STATUS_FAILED_PRECONDITION
+               : file_open(data->system, path.text, OPEN_LOCK, lock, &(Error){0});
 }
 
 static bool is_lost(const DataDir *data) {
@@ -131,6 +142,10 @@ Status data_dir_publish(DataDir *data, File *file, const char *path, Error *erro
 
 Path data_dir_declared(const DataDir *data) {
     return path_of("%s/alreadyseen.declared", data->root.text);
+}
+
+Path data_dir_hosts(const DataDir *data, unsigned number) {
+    return path_of("%s/" FRONT_END ".hosts", data->root.text, number);
 }
 
 Path data_dir_filters(const DataDir *data) {

@@ -26,6 +26,7 @@ typedef struct {
     FileSystem *system;
     Path root;
     Path temporary;
+    unsigned number; // The N of data_dir_share.
     bool is_pinned;
     File lock;
     File filters; // The folder, open so that data_dir_check can tell it from another.
@@ -38,6 +39,10 @@ Status data_dir_open(FileSystem *system, const char *path, DataDir *data, Error 
 // the first free alreadyseen-N.lock, and the alreadyseen-N.tmp that goes with it.
 Status data_dir_share(FileSystem *system, const char *path, DataDir *data, Error *error);
 void data_dir_close(DataDir *data);
+
+// Takes another front end's lock. NOT_FOUND if no front end has had that number or a higher one,
+// and another failure if one is running with it.
+Status data_dir_lock_stopped(const DataDir *data, unsigned number, File *lock);
 
 // UNAVAILABLE, saying what to do, if the next start would not find this directory at its path. The
 // functions below that add, publish or remove something make this check themselves.
@@ -53,6 +58,7 @@ Status data_dir_create_temporary(DataDir *data, File *file, Error *error);
 Status data_dir_publish(DataDir *data, File *file, const char *path, Error *error);
 
 Path data_dir_declared(const DataDir *data);
+Path data_dir_hosts(const DataDir *data, unsigned number); // A folder of that front end.
 Path data_dir_filters(const DataDir *data);
 Path data_dir_filter(const DataDir *data, const char *filter);
 Path data_dir_saved_folder(const DataDir *data, const char *filter);

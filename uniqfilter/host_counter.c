@@ -48,7 +48,7 @@ static HostSketches *exchange(HostCounter *counter, HostSketches *sketches) {
     counter->sketches = sketches;
     counter->stride_bits = 0;
     counter->period_end_ms = 0;
-    counter->is_unsaved |= old != NULL;
+    counter->is_unsaved |= old || sketches;
     pthread_mutex_unlock(&counter->mutex);
     return old;
 }
@@ -66,9 +66,8 @@ void host_counter_move(HostCounter *to, HostCounter *from) {
     free(exchange(to, exchange(from, NULL)));
 }
 
-// Begins a new period if one is due. Needs the mutex.
-static void advance(HostCounter *counter, int64_t now_ms) {
-    HostSketches *sketches = counter->sketches;
+// Begins a new period if one is due, and says whether it did.
+static bool sketches_advance(HostSketches *sketches, int64_t now_ms) {
     const int64_t periods = (now_ms - sketches->period_start_ms) / HOST_PERIOD_MS;
     if (periods > 0) {
         sketches->previous = sketches->current;
@@ -78,9 +77,16 @@ static void advance(HostCounter *counter, int64_t now_ms) {
         }
         sketches->period_start_ms += periods * HOST_PERIOD_MS;
         sketches->since_ms = sketches->period_start_ms - HOST_PERIOD_MS;
+    }
+    return periods > 0;
+}
+
+// Needs the mutex.
+static void advance(HostCounter *counter, int64_t now_ms) {
+    if (sketches_advance(counter->sketches, now_ms)) {
         counter->stride_bits = 0;
     }
-    counter->period_end_ms = sketches->period_start_ms + HOST_PERIOD_MS;
+    counter->period_end_ms = counter->sketches->period_start_ms + HOST_PERIOD_MS;
 }
 
 // ---- Counting
@@ -201,6 +207,36 @@ void host_counter_save(HostCounter *counter, Clock *clock, Buffer *out) {
     pthread_mutex_unlock(&counter->mutex);
 }
 
+static void sketch_merge(HostSketch *to, const HostSketch *from, uint64_t seed) {
+    to->total += from->total;
+    for (const HostBucket *bucket = from->buckets; bucket < from->buckets + BUCKETS; bucket++) {
+        for (size_t slot = 0; slot < BUCKET_SLOTS && bucket->counts[slot] > 0; slot++) {
+            const Slice host = slice_of(bucket->hosts[slot]);
+            sketch_add(to, host, hash_of(host, seed), bucket->counts[slot]);
+        }
+    }
+}
+
+// Takes ownership of `added`. The periods of the two need not have begun together, and from now on
+// they turn over when the earlier would, so that no count outlasts its time.
+static void merge(HostCounter *counter, HostSketches *added, uint64_t seed, int64_t now_ms) {
+    sketches_advance(added, now_ms);
+    pthread_mutex_lock(&counter->mutex);
+    HostSketches *own = counter->sketches;
+    if (own) {
+        sketches_advance(own, now_ms);
+        sketch_merge(&added->current, &own->current, seed);
+        sketch_merge(&added->previous, &own->previous, seed);
+        added->since_ms = MIN(added->since_ms, own->since_ms);
+        added->period_start_ms = MIN(added->period_start_ms, own->period_start_ms);
+    }
+    counter->sketches = added;
+    counter->period_end_ms = 0;
+    counter->is_unsaved = true;
+    pthread_mutex_unlock(&counter->mutex);
+    free(own);
+}
+
 void host_counter_load(HostCounter *counter, const Definition *definition, Clock *clock,
                        Decoder *in) {
     HostSketches *sketches = decode_u8(in) ? calloc(1, sizeof *sketches) : NULL;
@@ -215,7 +251,11 @@ void host_counter_load(HostCounter *counter, const Definition *definition, Clock
     sketches->since_ms = sketches->period_start_ms - decode_u32(in);
     sketch_decode(in, definition->spec.hash_seed, &sketches->current);
     sketch_decode(in, definition->spec.hash_seed, &sketches->previous);
-    free(decode_finished(in) ? exchange(counter, sketches) : sketches);
+    if (decode_finished(in)) {
+        merge(counter, sketches, definition->spec.hash_seed, clock_monotonic_ms(clock));
+    } else {
+        free(sketches);
+    }
 }
 
 // ---- Reporting

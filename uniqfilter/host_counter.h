@@ -20,6 +20,7 @@ typedef struct HostSketches HostSketches;
 typedef struct {
     _Atomic uint32_t stride_bits;  // One input in 2^stride_bits is looked at.
     _Atomic int64_t period_end_ms; // Until when that holds.
+    int64_t saved_ms;              // On the monotonic clock. hosts_file_save's own.
     pthread_mutex_t mutex;
     bool is_unsaved;        // It has changed since host_counter_save.
     HostSketches *sketches; // 64 KiB, from the first new URL on.
@@ -43,7 +44,7 @@ Status host_counter_report(HostCounter *counter, Clock *clock, Arena *arena, Hos
 // time.
 void host_counter_save(HostCounter *counter, Clock *clock, Buffer *out);
 
-// Takes those counts in place of its own, as old as the wall clock says. Ignores malformed ones.
+// Adds those counts to its own, as old as the wall clock says. Ignores malformed ones.
 void host_counter_load(HostCounter *counter, const Definition *definition, Clock *clock,
                        Decoder *in);
 

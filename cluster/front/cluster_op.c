@@ -57,8 +57,7 @@ static void forget_at(FrontEnd *front, size_t index) {
     front->known[index] = front->known[--front->known_count];
 }
 
-// Gives a reference, or NULL.
-static SharedFilter *recall(FrontEnd *front, const char *name) {
+SharedFilter *recall_filter(FrontEnd *front, const char *name) {
     pthread_mutex_t *held = sharded_lock_read(&front->known_lock);
     const size_t index = index_of(front, name);
     SharedFilter *filter = index < front->known_count ? front->known[index] : NULL;
@@ -69,11 +68,40 @@ static SharedFilter *recall(FrontEnd *front, const char *name) {
     return filter;
 }
 
-// With NULL, forgets the name.
+size_t recall_all_filters(FrontEnd *front, SharedFilter *filters[REGISTRY_MAX_FILTERS]) {
+    pthread_mutex_t *held = sharded_lock_read(&front->known_lock);
+    const size_t count = front->known_count;
+    for (size_t i = 0; i < count; i++) {
+        filters[i] = front->known[i];
+        filters[i]->references++;
+    }
+    pthread_mutex_unlock(held);
+    return count;
+}
+
+// A change of settings does not start the filter's metrics again.
+static void inherit(SharedFilter *filter, SharedFilter *older) {
+    for (size_t verdict = 0; verdict < VERDICT_LIMIT; verdict++) {
+        filter->verdict_totals[verdict] = older->verdict_totals[verdict];
+    }
+    filter->is_settled = older->is_settled;
+    filter->resends = older->resends;
+    filter->late_resends = older->late_resends;
+    filter->pattern_limit_hits = older->pattern_limit_hits;
+    host_counter_move(&filter->hosts, &older->hosts);
+    filter->least_position_ms = older->least_position_ms;
+    filter->named_snapshot_unix_ms = older->named_snapshot_unix_ms;
+}
+
+// With NULL, forgets the name. Several threads may each bring the same change, so a filter inherits
+// from the one that it replaces here, under the lock.
 static void remember(FrontEnd *front, const char *name, SharedFilter *filter) {
     sharded_lock_write(&front->known_lock);
     const size_t index = index_of(front, name);
     if (index < front->known_count) {
+        if (filter && filter->incarnation.id == front->known[index]->incarnation.id) {
+            inherit(filter, front->known[index]);
+        }
         forget_at(front, index);
     }
     if (filter && front->known_count < COUNT_OF(front->known)) {
@@ -123,20 +151,6 @@ Status cluster_op_end(ClusterOp *op, Status status) {
     return status;
 }
 
-// A change of settings does not start the filter's metrics again.
-static void inherit(SharedFilter *filter, SharedFilter *older) {
-    for (size_t verdict = 0; verdict < VERDICT_LIMIT; verdict++) {
-        filter->verdict_totals[verdict] = older->verdict_totals[verdict];
-    }
-    filter->is_settled = older->is_settled;
-    filter->resends = older->resends;
-    filter->late_resends = older->late_resends;
-    filter->pattern_limit_hits = older->pattern_limit_hits;
-    host_counter_move(&filter->hosts, &older->hosts);
-    filter->least_position_ms = older->least_position_ms;
-    filter->named_snapshot_unix_ms = older->named_snapshot_unix_ms;
-}
-
 // Replaces `filter`, which may be NULL, unless it is the one that the catalog has.
 static Status bring_up_to_date(ClusterOp *op, const char *name, SharedFilter **filter,
                                Error *error) {
@@ -149,13 +163,9 @@ static Status bring_up_to_date(ClusterOp *op, const char *name, SharedFilter **f
     if (*filter && slice_equals(entry, buffer_slice(&(*filter)->entry))) {
         return STATUS_OK;
     }
-    SharedFilter *older = *filter;
+    shared_filter_release(*filter);
     *filter = NULL;
     status = shared_filter_create(op->front, entry, filter, error);
-    if (status == STATUS_OK && older && older->incarnation.id == (*filter)->incarnation.id) {
-        inherit(*filter, older);
-    }
-    shared_filter_release(older);
     if (status != STATUS_OK) {
         return error_wrap(error, status, "filter %s cannot be served", name);
     }
@@ -166,7 +176,7 @@ static Status bring_up_to_date(ClusterOp *op, const char *name, SharedFilter **f
 Status cluster_op_find(ClusterOp *op, Slice filter, bool may_be_stale, Error *error) {
     FilterName name;
     TRY(filter_name_resolve(filter, &name, error));
-    SharedFilter *found = recall(op->front, name.text);
+    SharedFilter *found = recall_filter(op->front, name.text);
     const Status status = found && may_be_stale && !found->is_outdated
                               ? STATUS_OK
                               : bring_up_to_date(op, name.text, &found, error);

@@ -106,6 +106,7 @@ static Status front_warm_up(Registry *base, const Declaration *declarations, siz
     TRY(router_connect(front->router, front->slow_timeout_ms, error));
     TRY(cluster_op_begin(base, &op, error));
     TRY(cluster_op_end(&op, warm_up(&op, declarations, count, error)));
+    TRY(saved_hosts_start(front, error));
     return ticker_start(&front->catalog_poller, POLL_PERIOD_MS, poll_catalog, front, error);
 }
 
@@ -136,6 +137,7 @@ static Status front_close(Registry *base, Error *error) {
         front->router->network.is_closing = true;
     }
     ticker_stop(&front->catalog_poller);
+    saved_hosts_stop(front);
     router_destroy(front->router);
     forget_stale_filters(front, &(Catalog){0});
     data_dir_close(&front->data);

@@ -52,6 +52,7 @@ typedef struct {
     Router *router;
     int64_t slow_timeout_ms; // For each step of start-up and of slow calls.
     Ticker catalog_poller;   // Follows the catalog, and removes retired incarnations.
+    Ticker hosts_saver;
     bool has_missed_catalog; // The catalog poller's own.
     atomic_int free_threads; // Of the server's, those that are not in a batch.
     pthread_mutex_t snapshot_mutex;
@@ -89,6 +90,11 @@ void shared_filter_release(SharedFilter *filter);
 bool shared_filter_is_named_by(SharedFilter *filter, Slice entry);
 bool shared_filter_is_in(SharedFilter *filter, const Catalog *catalog);
 
+// These give references to known filters. The first returns NULL if there is none of that name, and
+// the second how many there are.
+SharedFilter *recall_filter(FrontEnd *front, const char *name);
+size_t recall_all_filters(FrontEnd *front, SharedFilter *filters[REGISTRY_MAX_FILTERS]);
+
 // Lets go of the known filters that the catalog no longer has.
 void forget_stale_filters(FrontEnd *front, const Catalog *catalog);
 
@@ -120,6 +126,13 @@ Status cluster_op_create(ClusterOp *op, const Declaration *declaration, Error *e
 // For when partitions know a later revision than the catalog, because a failover undid a change
 // whose call had not returned. Gives the catalog a later one still, so that they serve again.
 void cluster_op_overtake_partitions(ClusterOp *op);
+
+// ---- saved_hosts.c
+
+// Loads the counts of the known filters, and goes on to save them. Without a data directory, it
+// does nothing.
+Status saved_hosts_start(FrontEnd *front, Error *error);
+void saved_hosts_stop(FrontEnd *front);
 
 // ---- Its Backend.
 

@@ -2,11 +2,12 @@
 
 import json
 import random
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from calls import assert_refused
 from harness import pb, run
+from processes import wait_until
 
 
 def pages(host, count):
@@ -48,14 +49,18 @@ def test_a_tenth_among_100_000_hosts_comes_first(server):
     assert estimate == pytest.approx(11_111, rel=0.2)
 
 
+def saved_counts(server, number=1, name="default"):
+    if server.on_cluster:
+        return server.data_dir / f"cluster/alreadyseen-{number}.hosts/{name}"
+    return server.data_dir / f"filters/{name}/hosts"
+
+
+@pytest.mark.contract
 def test_counts_outlast_a_kill_and_a_stop_and_damage_only_loses_them(serve):
     server = serve()
-    file = server.data_dir / "filters/default/hosts"
+    file = saved_counts(server)
     server.ask("Add", pages("a.example", 1))
-    deadline = time.monotonic() + 60
-    while not file.exists():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    wait_until(file.exists)
     server.kill()
 
     server = serve()
@@ -71,6 +76,7 @@ def test_counts_outlast_a_kill_and_a_stop_and_damage_only_loses_them(serve):
     assert server.ask("Add", pages("b.example", 1)) == ["SEEN"]
 
 
+@pytest.mark.contract
 def test_a_restart_does_not_bring_back_counts_from_before_a_restore(serve):
     server = serve()
     server.admin.Snapshot(pb.SnapshotName(name="empty"))
@@ -80,6 +86,47 @@ def test_a_restart_does_not_bring_back_counts_from_before_a_restore(serve):
     server.admin.Restore(pb.SnapshotName(filter="default", name="empty"))
     server.stop()
     assert top(serve()) == []
+
+
+@pytest.mark.parametrize("backend", ["cluster"])
+def test_a_front_end_takes_the_counts_of_those_that_have_stopped_and_of_no_other(serve):
+    stopped, running, killed = serve(), serve(), serve()
+    stopped.ask("Add", pages("a.example", 1))
+    running.ask("Add", pages("b.example", 2))
+    killed.ask("Add", pages("a.example", 4) + pages("c.example", 1))
+    wait_until(lambda: saved_counts(running, 2).exists() and saved_counts(killed, 3).exists())
+    stopped.stop()
+    killed.kill()
+    for _ in range(2):
+        successor = serve()
+        assert top(successor) == [("a.example", 4), ("c.example", 1)]
+        successor.kill()
+    serve()
+    assert top(serve()) == []
+    assert top(running) == [("b.example", 2)]
+
+
+@pytest.mark.parametrize("backend", ["cluster"])
+def test_a_front_end_removes_the_counts_of_a_filter_that_another_has_dropped(serve):
+    first, second = serve(), serve("--ephemeral")
+    assert first.run("filter", "create", "news", "--capacity", "1000").returncode == 0
+    first.ask("Add", pages("a.example", 1), filter="news")
+    file = saved_counts(first, name="news")
+    wait_until(file.exists)
+    second.admin.DropFilter(pb.FilterName(filter="news"))
+    wait_until(lambda: not file.exists())
+
+
+@pytest.mark.parametrize("backend", ["cluster"])
+def test_counts_outlast_a_change_that_many_calls_find_at_once(serve):
+    first, second = serve("--threads", 8), serve()
+    first.ask("Add", pages("a.example", 3))
+    with ThreadPoolExecutor(8) as callers:
+        for change in range(10):
+            rules = [pb.Rule(pattern=f"/{change}/{n}", host="b.example") for n in range(100)]
+            second.admin.UpdateFilter(pb.FilterUpdate(add_rules=rules))
+            list(callers.map(first.ask, ["Contains"] * 8, [pages("a.example", 1)] * 8))
+            assert top(first) == [("a.example", 3)]
 
 
 def test_the_command_shows_shares(server):

@@ -71,7 +71,6 @@ typedef struct {
     atomic_bool is_being_dropped; // So its files are expected to go.
     FilterReplies replies;
     HostCounter hosts;
-    int64_t hosts_saved_ms; // On the monotonic clock. Written under save_mutex.
     Monitor monitor;
     PagesLost pages_lost;
     _Atomic int64_t named_snapshot_unix_ms;
@@ -162,8 +161,6 @@ Status filter_store(Filter *filter, Error *error);
 
 // Takes an automatic snapshot if one is due or, with `is_last`, if anything has changed.
 Status filter_checkpoint(Filter *filter, bool is_last, Error *error);
-
-// ---- hosts_file.c. Both need save_mutex and a data directory.
 
 // Saves the counts of hosts if they have changed, and either that is due or `is_last` is set.
 void filter_save_hosts(Filter *filter, bool is_last);

@@ -1,6 +1,7 @@
 // Writing a filter's snapshots while it goes on serving.
 #include "base/units.h"
 #include "persist/file_set.h"
+#include "uniqfilter/hosts_file.h"
 #include "uniqfilter/local/filter_journal.h"
 #include "uniqfilter/snapshot.h"
 
@@ -241,4 +242,22 @@ Status filter_checkpoint(Filter *filter, bool is_last, Error *error) {
              format_count(point.count).text, format_bytes(point.header.size_bytes).text,
              format_duration((uint64_t)checkpoints->took_ms).text);
     return STATUS_OK;
+}
+
+static HostsFile hosts_file_of(const Filter *filter) {
+    DataDir *data = filter->environment->data;
+    return (HostsFile){data, path_of("%s/hosts", data_dir_filter(data, filter->name).text),
+                       .clock = filter->environment->options.clock};
+}
+
+void filter_save_hosts(Filter *filter, bool is_last) {
+    if (filter_check_served(filter, &(Error){0}) == STATUS_OK) {
+        const HostsFile file = hosts_file_of(filter);
+        hosts_file_save(&file, &filter->hosts, is_last);
+    }
+}
+
+void filter_load_hosts(Filter *filter) {
+    const HostsFile file = hosts_file_of(filter);
+    hosts_file_load(&file, &filter->hosts, filter->definition);
 }

@@ -106,8 +106,27 @@ Test(host_counter, saved_counts_keep_their_age) {
     add(1, 1);
     cr_expect(report().count == 2 && report().new_uris == 8 && report().hosts[1].new_uris == 3);
     now_ms += HOST_PERIOD_MS;
+    host_counter_clear(&counter);
     host_counter_load(&counter, definition, &fake_clock, &(Decoder){.rest = buffer_slice(&saved)});
     cr_expect(report().count == 1 && report().new_uris == 2);
+    buffer_free(&saved);
+}
+
+Test(host_counter, loaded_counts_are_added_and_outlast_their_time_no_more_than_its_own) {
+    add(0, 5);
+    add(1, 2);
+    Buffer saved = {0};
+    host_counter_save(&counter, &fake_clock, &saved);
+    host_counter_clear(&counter);
+    now_ms += HOST_PERIOD_MS / 2;
+    add(1, 4);
+    host_counter_load(&counter, definition, &fake_clock, &(Decoder){.rest = buffer_slice(&saved)});
+    cr_expect(report().count == 2 && report().new_uris == 11 && report().hosts[0].new_uris == 6);
+    cr_expect_eq(report().seconds, HOST_PERIOD_MS / 2 / 1000);
+    now_ms += HOST_PERIOD_MS * 3 / 2 - 1;
+    cr_expect_eq(report().new_uris, 11);
+    now_ms += 1;
+    cr_expect_eq(report().new_uris, 0);
     buffer_free(&saved);
 }
 
