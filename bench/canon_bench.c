@@ -69,7 +69,9 @@ static double median_ns_per_url(Subject *subject, void *context, UrlList list) {
 // As the server does it.
 static void run_profile(void *context, UrlList group) {
     const ProfileRun *run = context;
-    const BitSet own_keys = canonicalize_precheck(run->canonicalizer, group.urls, group.count);
+    Precheck precheck;
+    const BitSet own_keys =
+        canonicalize_precheck(run->canonicalizer, group.urls, group.count, &precheck);
     for (BitSet left = bit_set_below(group.count) & ~own_keys; left != 0;) {
         if (canonicalize_uri(run->canonicalizer, run->scratch, group.urls[bit_set_take(&left)],
                              &(CanonResult){0}) == STATUS_RESOURCE_EXHAUSTED) {

@@ -77,14 +77,17 @@ static BitSet find_valid_keys(const Slice *keys, size_t count) {
     return valid;
 }
 
-// Records a rejection, and then returns INVALID_ARGUMENT.
+// Records a rejection, and then returns INVALID_ARGUMENT. `host` is NULL unless the pre-check has
+// found the input plain.
 static inline Status key_of(Workspace *workspace, const Definition *definition, const Batch *batch,
-                            size_t index, CanonResult *result) {
+                            size_t index, const PlainHost *host, CanonResult *result) {
+    const Canonicalizer *canonicalizer = definition->canonicalizer;
     const Slice input = batch->inputs[index];
     *result = (CanonResult){0};
-    const Status status = batch->are_keys ? check_key(input, result)
-                                          : canonicalize_uri(definition->canonicalizer,
-                                                             workspace->scratch, input, result);
+    const Status status =
+        batch->are_keys ? check_key(input, result)
+        : host          ? canonicalize_plain(canonicalizer, workspace->scratch, input, host, result)
+                        : canonicalize_uri(canonicalizer, workspace->scratch, input, result);
     if (status == STATUS_INVALID_ARGUMENT) {
         workspace->rejections[workspace->rejection_count++] =
             (Rejection){(uint32_t)index, result->reason};
@@ -133,9 +136,11 @@ static bool find_keys(Workspace *workspace, const Definition *definition, const 
                       size_t first, KeyGroup *group) {
     const Slice *inputs = batch->inputs + first;
     const size_t count = MIN(batch->count - first, (size_t)BIT_SET_SIZE);
-    const BitSet own_keys = batch->are_keys
-                                ? find_valid_keys(inputs, count)
-                                : canonicalize_precheck(definition->canonicalizer, inputs, count);
+    Precheck precheck;
+    precheck.plain = 0;
+    const BitSet own_keys = batch->are_keys ? find_valid_keys(inputs, count)
+                                            : canonicalize_precheck(definition->canonicalizer,
+                                                                    inputs, count, &precheck);
     memcpy(group->keys, inputs, count * sizeof *inputs);
     group->count = count;
     group->reseeded = 0;
@@ -145,7 +150,8 @@ static bool find_keys(Workspace *workspace, const Definition *definition, const 
         const size_t place = i - (count - group->count); // Rejected inputs leave no gap.
         Slice *key = &group->keys[place];
         CanonResult result;
-        const Status status = key_of(workspace, definition, batch, first + i, &result);
+        const PlainHost *host = precheck.plain >> i & 1 ? &precheck.hosts[i] : NULL;
+        const Status status = key_of(workspace, definition, batch, first + i, host, &result);
         *key = result.key;
         if (status == STATUS_INVALID_ARGUMENT) {
             memmove(key, key + 1, (--group->count - place) * sizeof *key);
@@ -222,7 +228,7 @@ Status workspace_keys(Workspace *workspace, const Definition *definition, const 
     }
     for (size_t i = 0; i < batch->count; i++) {
         CanonResult result;
-        const Status status = key_of(workspace, definition, batch, i, &result);
+        const Status status = key_of(workspace, definition, batch, i, NULL, &result);
         copies[i] = (Slice){0};
         if (status == STATUS_OK) {
             copies[i] = (Slice){arena_copy(&workspace->arena, result.key), result.key.size};

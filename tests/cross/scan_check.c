@@ -45,6 +45,12 @@ static bool compare_whole(const Scanner *scanner, Slice url, const Needle *needl
         scanner->has_any_needle(url, needle, 1) != scanner_scalar.has_any_needle(url, needle, 1)) {
         fail(scanner, url, 0);
     }
+    for (const char *range = "??AZ%&"; *range && scan_is_usual_size(url); range += 2) {
+        if (scanner->find_within(url, range[0], range[1]) !=
+            scanner_scalar.find_within(url, range[0], range[1])) {
+            fail(scanner, url, 0);
+        }
+    }
     return plain;
 }
 

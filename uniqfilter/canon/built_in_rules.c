@@ -1,9 +1,15 @@
 // The rules that have names.
 #include "uniqfilter/canon/built_in_rules.h"
 
+#include "base/coding.h"
 #include "base/macros.h"
 #include "uniqfilter/canon/percent.h"
 #include "uniqfilter/canon/query.h"
+
+// Whether a byte from `low` to `high` comes before the query.
+static bool path_may_have(const PlainKey *key, char low, char high) {
+    return key->scanner->find_within(key->text, low, high) < key->text.size - key->query.size;
+}
 
 static bool is_http(Slice key) {
     return slice_starts_with(key, SLICE("http://"));
@@ -33,21 +39,29 @@ static void drop_trailing_slash(KeyBuilder *builder) {
     key_builder_remove(builder, find_trailing_slash(key_builder_folder_path(builder)));
 }
 
+// Each has at least 8 bytes.
+static const char *const index_pages[] = {"index.html", "index.htm", "index.php", "default.asp",
+                                          "default.aspx"};
+
 // Returns an empty slice if the path does not end in one.
 static Slice find_index_page(Slice path) {
-    const Slice pages[] = {SLICE("index.html"), SLICE("index.htm"), SLICE("index.php"),
-                           SLICE("default.asp"), SLICE("default.aspx")};
     const Slice page = text_from(path, text_after_last(path, '/'));
-    for (size_t i = 0; i < COUNT_OF(pages); i++) {
-        if (text_is_like(page, pages[i])) {
+    for (size_t i = 0; i < COUNT_OF(index_pages); i++) {
+        if (text_is_like(page, slice_of(index_pages[i]))) {
             return page;
         }
     }
     return text_first(page, 0);
 }
 
-static bool has_index_page(const PlainKey *key) {
-    return find_index_page(key->path).size > 0;
+// Compares the last 8 bytes, in lower case. Those of a shorter path begin in the origin.
+static bool may_have_index_page(const PlainKey *key) {
+    const uint64_t end = load_u64(text_end(key->path) - 8) | UINT64_C(0x2020202020202020);
+    bool is_found = false;
+    for (size_t i = 0; i < COUNT_OF(index_pages); i++) {
+        is_found |= end == load_u64(text_end(slice_of(index_pages[i])) - 8);
+    }
+    return is_found;
 }
 
 static void drop_index_page(KeyBuilder *builder) {
@@ -55,7 +69,7 @@ static void drop_index_page(KeyBuilder *builder) {
 }
 
 static bool has_upper_case_path(const PlainKey *key) {
-    return text_has_upper_case(key->path);
+    return path_may_have(key, 'A', 'Z');
 }
 
 // Escapes stay in the case that the profile gave them.
@@ -122,14 +136,15 @@ static void drop_anchors(KeyBuilder *builder) {
 
 // ---- like-scrapy, which merges what w3lib's canonicalize_url does, but in its own spelling.
 
-// A "+" in a query is a space. What has no meaning there is decoded, since most URLs leave it so.
+// What has no meaning in a query is decoded, since most URLs leave it so.
+static const ByteSet escaped_in_query = {
+    CONTROLS_AND_NON_ASCII, [' '] = true, ['"'] = true, ['#'] = true, ['%'] = true, ['&'] = true,
+    ['\''] = true,          ['+'] = true, ['<'] = true, ['='] = true, ['>'] = true,
+};
+
+// A "+" is a space.
 static void append_query_text(Slice text, Buffer *scratch, Buffer *out) {
-    static const ByteSet escaped = {
-        CONTROLS_AND_NON_ASCII, [' '] = true, ['"'] = true,  ['#'] = true,
-        ['%'] = true,           ['&'] = true, ['\''] = true, ['+'] = true,
-        ['<'] = true,           ['='] = true, ['>'] = true,
-    };
-    if (text_find_any(text, escaped) == text.size) {
+    if (text_find_any(text, escaped_in_query) == text.size) {
         text_append(out, text);
         return;
     }
@@ -138,7 +153,7 @@ static void append_query_text(Slice text, Buffer *scratch, Buffer *out) {
         text_append(out, is_first ? SLICE("") : SLICE("%20"));
         scratch->size = 0;
         percent_decode(scratch, word);
-        percent_encode(out, text_since(scratch, 0), escaped);
+        percent_encode(out, text_since(scratch, 0), escaped_in_query);
     }
 }
 
@@ -151,10 +166,6 @@ static void respell_param(QueryParam param, Buffer *scratch, Buffer *out) {
     }
 }
 
-static bool may_respell(Slice path) {
-    return text_has(path, '%') || text_has(path, ';');
-}
-
 static void respell_path(KeyBuilder *builder) {
     static const ByteSet needless = {
         ['A' ... 'Z'] = true, ['a' ... 'z'] = true, ['0' ... '9'] = true, ['&' ... '.'] = true,
@@ -163,7 +174,7 @@ static void respell_path(KeyBuilder *builder) {
         ['|'] = true,         ['~'] = true,
     };
     const Slice path = key_builder_folder_path(builder);
-    if (!may_respell(path)) {
+    if (!text_has(path, '%') && !text_has(path, ';')) {
         return;
     }
     // What follows the first ";" of the last segment keeps its escapes. If nothing does, it goes.
@@ -175,25 +186,49 @@ static void respell_path(KeyBuilder *builder) {
     key_builder_replace(builder, path, text_since(out, 0));
 }
 
-// All but a path without escapes or ";", and a query of one name=value that needs no escapes.
+typedef enum { QUERY_DONE, QUERY_UNSORTED, QUERY_MISSPELLED } QueryState;
+
+// At worst. It is done if each parameter is a name=value that needs no escapes, and the names rise.
+static QueryState query_state(Slice query) {
+    QueryState state = QUERY_DONE;
+    Slice last_name = {0};
+    while (query.size > 0) {
+        query = text_from(query, 1);
+        const Slice name = text_first(query, text_find_any(query, escaped_in_query));
+        query = text_from(query, name.size);
+        if (!text_take(&query, SLICE("="))) {
+            return QUERY_MISSPELLED;
+        }
+        query = text_from(query, text_find_any(query, escaped_in_query));
+        if (query.size > 0 && query.data[0] != '&') {
+            return QUERY_MISSPELLED;
+        }
+        state = text_compare(last_name, name) < 0 ? state : QUERY_UNSORTED;
+        last_name = name;
+    }
+    return state;
+}
+
 static bool may_be_unlike_scrapy(const PlainKey *key) {
-    static const ByteSet in_query = {['%'] = true, ['&'] = true, ['+'] = true, ['='] = true};
-    Slice rest = text_from(key->query, text_find_any(key->query, in_query));
-    return may_respell(key->path) ||
-           (key->query.size > 0 &&
-            (!text_take(&rest, SLICE("=")) || text_find_any(rest, in_query) < rest.size));
+    return path_may_have(key, '%', '%') || path_may_have(key, ';', ';') ||
+           query_state(key->query) != QUERY_DONE;
 }
 
 static void like_scrapy(KeyBuilder *builder) {
     respell_path(builder);
-    query_edit_each(builder, respell_param);
-    query_sort_with_values(builder);
+    const QueryState state = query_state(key_builder_url(builder)->query);
+    if (state == QUERY_MISSPELLED) {
+        query_edit_each(builder, respell_param);
+    }
+    if (state != QUERY_DONE) {
+        query_sort_with_values(builder);
+    }
 }
 
 static const BuiltInRule rules[] = {
     {"ignore-scheme", ignore_scheme, .may_change = has_http_scheme},
     {"drop-trailing-slash", drop_trailing_slash, .may_change = has_trailing_slash},
-    {"drop-index-page", drop_index_page, .may_change = has_index_page},
+    {"drop-index-page", drop_index_page, .may_change = may_have_index_page},
     {"lower-case-path", lower_case_path, .may_change = has_upper_case_path},
     {"drop-repeated-params", drop_repeated_params, .may_change = may_repeat_params,
      .repairs_param_names = true},
@@ -215,9 +250,12 @@ size_t built_in_rule_number(const BuiltInRule *rule) {
     return (size_t)(rule - rules);
 }
 
-bool built_in_rules_may_change(BitSet numbers, Slice plain_key, size_t path_start) {
-    PlainKey key = {plain_key, .path = text_from(plain_key, path_start)};
-    key.query = text_cut(&key.path, '?');
+bool built_in_rules_may_change(BitSet numbers, const Scanner *scanner, Slice plain_key,
+                               size_t path_start) {
+    const size_t query_start = scanner->find_within(plain_key, '?', '?');
+    const PlainKey key = {scanner, plain_key,
+                          text_from(text_first(plain_key, query_start), path_start),
+                          text_from(plain_key, query_start)};
     bool may_change = false;
     while (numbers != 0) {
         may_change |= rules[bit_set_take(&numbers)].may_change(&key);

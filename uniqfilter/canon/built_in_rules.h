@@ -4,9 +4,11 @@
 
 #include "base/bit_set.h"
 #include "uniqfilter/canon/key_builder.h"
+#include "uniqfilter/canon/scan.h"
 
 // A key that a Scanner's find_plain has passed. It has no fragment.
 typedef struct {
+    const Scanner *scanner;
     Slice text;
     Slice path;
     Slice query; // With its "?".
@@ -30,7 +32,8 @@ const BuiltInRule *built_in_rule_find(const char *name);
 size_t built_in_rule_number(const BuiltInRule *rule);
 
 // Whether any of them may change a key that is as a PlainKey says.
-bool built_in_rules_may_change(BitSet numbers, Slice plain_key, size_t path_start);
+bool built_in_rules_may_change(BitSet numbers, const Scanner *scanner, Slice plain_key,
+                               size_t path_start);
 
 // Appends all their names, with commas between.
 void built_in_rules_list(Buffer *out);

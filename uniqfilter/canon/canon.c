@@ -14,7 +14,8 @@
 struct Canonicalizer {
     Idna *idna;
     StripList *strip_list;
-    RuleList *rule_list; // NULL if there are no rules.
+    RuleList *rule_list; // Both are NULL if there are no rules.
+    const RuleIndex *rules;
     const Scanner *scanner;
     bool has_precheck; // The steps are just those of the standard profile.
     bool keep_fragment;
@@ -26,7 +27,8 @@ struct Canonicalizer {
 
 struct CanonScratch {
     KeyBuilder builder;
-    Buffer profile_key;       // The text before the rules.
+    Buffer profile_key; // These two keep the text from before and after the rules.
+    Buffer key;
     Buffer before;            // The text before the step that is being explained.
     PatternScratch *patterns; // Made when a pattern first runs.
 };
@@ -95,6 +97,8 @@ Status canonicalizer_create(const CanonRules *rules, Canonicalizer **out, Error 
         canonicalizer_destroy(canonicalizer);
         return status;
     }
+    canonicalizer->rules =
+        canonicalizer->rule_list ? rule_list_index(canonicalizer->rule_list) : NULL;
     *out = canonicalizer;
     return STATUS_OK;
 }
@@ -114,9 +118,9 @@ void canonicalizer_list_rule_hosts(const Canonicalizer *canonicalizer, Slice dom
     Buffer suffix = {0};
     text_append(&suffix, SLICE("."));
     // What cannot be a rule's host is above none.
-    if (canonicalizer->rule_list &&
+    if (canonicalizer->rules &&
         !host_append_typed(canonicalizer->idna, domain, &scratch, &suffix)) {
-        rule_index_hosts(rule_list_index(canonicalizer->rule_list), buffer_slice(&suffix), hosts);
+        rule_index_hosts(canonicalizer->rules, buffer_slice(&suffix), hosts);
     }
     hosts->failed |= scratch.failed || suffix.failed;
     buffer_free(&scratch);
@@ -131,6 +135,7 @@ void canon_scratch_destroy(CanonScratch *scratch) {
     if (scratch) {
         key_builder_free(&scratch->builder);
         buffer_free(&scratch->profile_key);
+        buffer_free(&scratch->key);
         buffer_free(&scratch->before);
         pattern_scratch_destroy(scratch->patterns);
         free(scratch);
@@ -166,19 +171,13 @@ static inline Status finish(KeyBuilder *builder, Refusal refusal, CanonResult *r
     return STATUS_OK;
 }
 
-// Running out of memory is recorded in the builder.
-static Slice copy_text(KeyBuilder *builder, Buffer *copy) {
-    buffer_reset(copy);
-    text_append(copy, builder->text);
-    builder->scratch.failed |= copy->failed;
-    return buffer_slice(copy);
-}
-
 // ---- Explaining
 
 static void before_change(CanonScratch *scratch, Explanation explanation) {
     if (explanation.observer) {
-        copy_text(&scratch->builder, &scratch->before);
+        buffer_reset(&scratch->before);
+        text_append(&scratch->before, scratch->builder.text);
+        scratch->builder.scratch.failed |= scratch->before.failed;
     }
 }
 
@@ -230,11 +229,11 @@ static bool run_pattern(const ReadyRule *rule, CanonScratch *scratch, Explanatio
 }
 
 // Returns false if a pattern was past a limit.
-static bool run_rules(const Canonicalizer *canonicalizer, CanonScratch *scratch,
-                      Explanation explanation) {
+static bool run_rules(const Canonicalizer *canonicalizer, const RuleChain *rules,
+                      CanonScratch *scratch, Explanation explanation) {
     bool is_done = true;
     RuleCursor cursor;
-    rule_index_select(rule_list_index(canonicalizer->rule_list), scratch->builder.text, &cursor);
+    rule_cursor_open(&cursor, rules);
     for (const ReadyRule *rule; (rule = rule_cursor_next(&cursor));) {
         if (rule->built_in) {
             run_built_in(canonicalizer, rule, scratch, explanation);
@@ -245,31 +244,47 @@ static bool run_rules(const Canonicalizer *canonicalizer, CanonScratch *scratch,
     return is_done;
 }
 
-// Leaves the key as it is.
-static bool would_change_again(const Canonicalizer *canonicalizer, CanonScratch *scratch) {
+static bool has_changed(const KeyBuilder *builder, Slice kept) {
+    return builder->text.size != kept.size ||
+           (builder->text.data != kept.data && !slice_equals(builder->text, kept));
+}
+
+// Leaves the key as it is. `rules` are those that made it.
+static bool would_change_again(const Canonicalizer *canonicalizer, const RuleChain *rules,
+                               CanonScratch *scratch) {
     KeyBuilder *builder = &scratch->builder;
-    const Slice key = copy_text(builder, &scratch->before);
-    run_rules(canonicalizer, scratch, (Explanation){0});
-    const bool is_changed = !slice_equals(builder->text, key);
+    const Slice key = key_builder_keep(builder, &scratch->key);
+    const bool has_same_host = builder->host_end > 0;
+    run_rules(canonicalizer, has_same_host ? rules : rule_index_find(canonicalizer->rules, key),
+              scratch, (Explanation){0});
+    const bool is_changed = has_changed(builder, key);
     key_builder_set(builder, key);
     return is_changed;
 }
 
-static Status finish_with_rules(const Canonicalizer *canonicalizer, CanonScratch *scratch,
-                                Refusal refusal, Explanation explanation, CanonResult *result) {
+static Status finish_with_rules(const Canonicalizer *canonicalizer, const RuleChain *rules,
+                                CanonScratch *scratch, Explanation explanation,
+                                CanonResult *result) {
     KeyBuilder *builder = &scratch->builder;
-    if (!canonicalizer->rule_list || refusal || key_builder_failed(builder)) {
-        return finish(builder, refusal, result);
-    }
-    const Slice profile_key = copy_text(builder, &scratch->profile_key);
-    const bool hit_limit = !run_rules(canonicalizer, scratch, explanation);
-    const bool is_changed = !slice_equals(builder->text, profile_key);
-    const bool is_unsettled = is_changed && would_change_again(canonicalizer, scratch);
+    const Slice profile_key = key_builder_keep(builder, &scratch->profile_key);
+    const bool hit_limit = !run_rules(canonicalizer, rules, scratch, explanation);
+    const bool is_changed = has_changed(builder, profile_key);
+    const bool is_unsettled = is_changed && would_change_again(canonicalizer, rules, scratch);
     TRY(finish(builder, NULL, result));
     result->profile_key = is_changed ? profile_key : (Slice){0};
     result->hit_limit = hit_limit;
     result->is_unsettled = is_unsettled;
     return STATUS_OK;
+}
+
+static inline Status finish_steps(const Canonicalizer *canonicalizer, CanonScratch *scratch,
+                                  Refusal refusal, Explanation explanation, CanonResult *result) {
+    KeyBuilder *builder = &scratch->builder;
+    if (!canonicalizer->rules || refusal || key_builder_failed(builder)) {
+        return finish(builder, refusal, result);
+    }
+    const RuleChain *rules = rule_index_find(canonicalizer->rules, builder->text);
+    return finish_with_rules(canonicalizer, rules, scratch, explanation, result);
 }
 
 // ---- Whole URIs
@@ -282,9 +297,7 @@ __attribute__((noinline)) static Status run_from(size_t step, const Canonicalize
     for (; step < canonicalizer->step_count && !refusal && !key_builder_failed(builder); step++) {
         refusal = canonicalizer->steps[step].apply(builder);
     }
-    return canonicalizer->rule_list
-               ? finish_with_rules(canonicalizer, scratch, refusal, (Explanation){0}, result)
-               : finish(builder, refusal, result);
+    return finish_steps(canonicalizer, scratch, refusal, (Explanation){0}, result);
 }
 
 Status canonicalize_uri(const Canonicalizer *canonicalizer, CanonScratch *scratch, Slice uri,
@@ -307,17 +320,24 @@ Status canonicalize_uri(const Canonicalizer *canonicalizer, CanonScratch *scratc
     return run_from(canonicalizer->fast_step_count, canonicalizer, scratch, result);
 }
 
-BitSet canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *uris, size_t count) {
-    if (!canonicalizer->has_precheck) {
-        return 0;
-    }
+BitSet canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *uris, size_t count,
+                             Precheck *precheck) {
     _Static_assert((int)SCAN_LONGEST_URL <= MIN((int)CANON_MAX_URI_BYTES, (int)PATTERN_LONGEST_KEY),
                    "a key past a limit must be refused or counted");
-    PlainHost hosts[BIT_SET_SIZE];
-    const BitSet own_keys = canonicalizer->scanner->find_plain(uris, count, hosts);
-    return canonicalizer->rule_list ? rule_index_precheck(rule_list_index(canonicalizer->rule_list),
-                                                          uris, hosts, own_keys)
-                                    : own_keys;
+    precheck->plain = canonicalizer->has_precheck
+                          ? canonicalizer->scanner->find_plain(uris, count, precheck->hosts)
+                          : 0;
+    return canonicalizer->rules
+               ? rule_index_precheck(canonicalizer->rules, uris, precheck->hosts, precheck->plain)
+               : precheck->plain;
+}
+
+Status canonicalize_plain(const Canonicalizer *canonicalizer, CanonScratch *scratch, Slice uri,
+                          const PlainHost *host, CanonResult *result) {
+    begin(canonicalizer, &scratch->builder, uri);
+    key_builder_set_plain(&scratch->builder, uri, host);
+    const RuleChain *rules = rule_index_find_plain(canonicalizer->rules, uri, host);
+    return finish_with_rules(canonicalizer, rules, scratch, (Explanation){0}, result);
 }
 
 // Never takes the fast path, so tests compare the two.
@@ -330,5 +350,5 @@ Status canonicalize_explained(const Canonicalizer *canonicalizer, CanonScratch *
          i++) {
         refusal = run_step(&canonicalizer->steps[i], scratch, explanation);
     }
-    return finish_with_rules(canonicalizer, scratch, refusal, explanation, result);
+    return finish_steps(canonicalizer, scratch, refusal, explanation, result);
 }

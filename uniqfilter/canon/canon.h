@@ -6,6 +6,7 @@
 #include "base/bit_set.h"
 #include "base/buffer.h"
 #include "base/status.h"
+#include "uniqfilter/canon/scan.h"
 
 enum { CANON_MAX_URI_BYTES = 64 * 1024 };
 
@@ -98,9 +99,19 @@ typedef struct {
 Status canonicalize_uri(const Canonicalizer *canonicalizer, CanonScratch *scratch, Slice uri,
                         CanonResult *result);
 
+typedef struct {
+    BitSet plain; // The profile leaves these URIs as they are, though the rules may not.
+    PlainHost hosts[BIT_SET_SIZE]; // Of those.
+} Precheck;
+
 // A quick pre-check of up to BIT_SET_SIZE URIs. Gives most of those that canonicalize_uri would
 // give back unchanged, and no others.
-BitSet canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *uris, size_t count);
+BitSet canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *uris, size_t count,
+                             Precheck *precheck);
+
+// The same result as canonicalize_uri, for a plain URI that the pre-check did not give.
+Status canonicalize_plain(const Canonicalizer *canonicalizer, CanonScratch *scratch, Slice uri,
+                          const PlainHost *host, CanonResult *result);
 
 // Told of each step or rule that changed a URI: its name, and the text that it left. For a pattern
 // that was past a limit, `text` has no data.

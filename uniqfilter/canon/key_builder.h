@@ -1,6 +1,7 @@
 // A key that is being built: the text that each step reads, and the means to change it.
 #pragma once
 
+#include "uniqfilter/canon/scan.h"
 #include "uniqfilter/canon/url_parser.h"
 #include "uniqfilter/canon/url_parts.h"
 
@@ -21,6 +22,10 @@ typedef struct {
 
     UrlParts parts;
     bool parts_known;
+    // Unless `host_end` is 0, the text up to there is still that of key_builder_set_plain, and a
+    // slash follows.
+    size_t host_start;
+    size_t host_end;
 } KeyBuilder;
 
 void key_builder_free(KeyBuilder *builder);
@@ -29,6 +34,14 @@ void key_builder_free(KeyBuilder *builder);
 static inline void key_builder_set(KeyBuilder *builder, Slice text) {
     builder->text = text;
     builder->parts_known = false;
+    builder->host_end = 0;
+}
+
+// The same for a URL whose host a Scanner has found, which spares key_builder_url that search.
+static inline void key_builder_set_plain(KeyBuilder *builder, Slice url, const PlainHost *host) {
+    key_builder_set(builder, url);
+    builder->host_start = (size_t)__builtin_ctzll(host->labels);
+    builder->host_end = host->end;
 }
 
 // Whether an allocation has failed. Stays true until key_builder_free.
@@ -47,6 +60,9 @@ Slice key_builder_folder_path(KeyBuilder *builder);
 // Returns an empty buffer for a whole new text, which key_builder_commit puts in place of the old.
 Buffer *key_builder_rewrite(KeyBuilder *builder);
 void key_builder_commit(KeyBuilder *builder);
+
+// Keeps the present text valid through later changes, by exchanging its buffer for `keeper`.
+Slice key_builder_keep(KeyBuilder *builder, Buffer *keeper);
 
 // Returns the `piece` buffer, emptied.
 Buffer *key_builder_new_piece(KeyBuilder *builder);

@@ -46,31 +46,27 @@ void percent_encode(Buffer *out, Slice text, const ByteSet set) {
     out->size = (size_t)(to - out->data);
 }
 
-void percent_decode(Buffer *out, Slice text) {
-    char *to = buffer_reserve(out, text.size);
-    if (!to) {
-        return;
-    }
-    for (size_t i = 0; i < text.size;) {
-        char c = text.data[i];
-        i += read_escape(text_from(text, i), &c) ? ESCAPE_BYTES : 1;
-        *to++ = c;
-    }
-    out->size = (size_t)(to - out->data);
-}
-
 void percent_decode_only(Buffer *out, Slice text, const ByteSet set) {
     char *to = buffer_reserve(out, text.size);
     if (!to) {
         return;
     }
-    for (size_t i = 0; i < text.size;) {
-        char c;
-        const bool decodes = read_escape(text_from(text, i), &c) && byte_in(set, c);
-        *to++ = (char)(decodes ? c : text.data[i]);
-        i += decodes ? ESCAPE_BYTES : 1;
+    while (text.size > 0) {
+        const size_t plain = text_find(text, '%');
+        to = mempcpy(to, text.data, plain);
+        text = text_from(text, plain);
+        while (slice_starts_with(text, SLICE("%"))) {
+            char c;
+            const bool decodes = read_escape(text, &c) && (!set || byte_in(set, c));
+            *to++ = (char)(decodes ? c : '%');
+            text = text_from(text, decodes ? ESCAPE_BYTES : 1);
+        }
     }
     out->size = (size_t)(to - out->data);
+}
+
+void percent_decode(Buffer *out, Slice text) {
+    percent_decode_only(out, text, NULL);
 }
 
 void percent_normalize(Buffer *out, Slice text) {

@@ -12,7 +12,7 @@ void percent_encode(Buffer *out, Slice text, const ByteSet set);
 // Appends `text` with its escapes decoded. A "%" that starts none stays.
 void percent_decode(Buffer *out, Slice text);
 
-// Appends `text` with the escapes of the bytes in `set` decoded, and the others as they are.
+// The same, but leaves the escapes of bytes that are not in `set`, unless that is NULL.
 void percent_decode_only(Buffer *out, Slice text, const ByteSet set);
 
 // Appends `text` with escapes of unreserved characters decoded, the others in upper case, and

@@ -29,5 +29,5 @@ static inline bool prefilter_may_change(const Prefilter *prefilter, const Scanne
            (prefilter->needle_count > 0 &&
             scanner->has_any_needle(key, prefilter->needles, prefilter->needle_count)) ||
            (prefilter->built_ins != 0 &&
-            built_in_rules_may_change(prefilter->built_ins, key, host->end));
+            built_in_rules_may_change(prefilter->built_ins, scanner, key, host->end));
 }

@@ -13,10 +13,11 @@ struct RuleLink {
     const RuleLink *next;
 };
 
-typedef struct {
+struct RuleChain {
     const RuleLink *first;
+    const RuleChain *wider; // NULL after the rules of all hosts.
     RuleLink *last;
-} RuleChain;
+};
 
 typedef struct {
     Slice host;
@@ -55,6 +56,51 @@ static HostSlot *find_slot(const RuleIndex *index, uint64_t id) {
         at = (at + 1) & index->slot_mask;
     }
     return &index->slots[at];
+}
+
+// ---- Finding a key's rules
+
+// NULL if the domain has none of its own.
+static const RuleChain *find_domain(const RuleIndex *index, Slice domain, bool is_whole_host) {
+    const uint64_t id = domain_id(domain);
+    const HostRules *rules =
+        domain_filter_may_have(index->hosts, id) ? find_slot(index, id)->rules : NULL;
+    if (!rules || !slice_equals(rules->host, domain)) {
+        return NULL;
+    }
+    return is_whole_host ? &rules->alone : &rules->with_subdomains;
+}
+
+// Tries each domain of `host` from the one at `start` on.
+static const RuleChain *find_from(const RuleIndex *index, Slice host, size_t start) {
+    const RuleChain *chain = NULL;
+    for (size_t at = start; !chain && at < host.size;
+         at += text_find(text_from(host, at), '.') + 1) {
+        if (host.size - at <= RULE_MAX_HOST_BYTES) {
+            chain = find_domain(index, text_from(host, at), at == 0);
+        }
+    }
+    return chain ? chain : &index->everywhere.with_subdomains;
+}
+
+const RuleChain *rule_index_find_plain(const RuleIndex *index, Slice key, const PlainHost *host) {
+    const RuleChain *chain = NULL;
+    for (BitSet left = index->has_hosts ? host->labels : 0; !chain && left != 0;) {
+        const bool is_whole_host = left == host->labels;
+        const Slice domain = text_from(text_first(key, host->end), bit_set_take(&left));
+        chain = find_domain(index, domain, is_whole_host);
+    }
+    return chain ? chain : &index->everywhere.with_subdomains;
+}
+
+const RuleChain *rule_index_find(const RuleIndex *index, Slice key) {
+    if (!index->has_hosts) {
+        return &index->everywhere.with_subdomains;
+    }
+    PlainHost host;
+    return index->scanner->find_hosts(&key, 1, &host)
+               ? rule_index_find_plain(index, key, &host)
+               : find_from(index, host_without_final_dots(url_split(key).host), 0);
 }
 
 // ---- Making an index
@@ -134,7 +180,14 @@ static bool make_prefilter(RuleIndex *index, const HostRules *rules, Prefilter *
 
 bool rule_index_finish(RuleIndex *index) {
     for (HostSlot *slot = index->slots; slot <= index->slots + index->slot_mask; slot++) {
-        if (slot->rules && !make_prefilter(index, slot->rules, &slot->prefilter)) {
+        HostRules *rules = slot->rules;
+        if (!rules) {
+            continue;
+        }
+        rules->alone.wider = &rules->with_subdomains;
+        rules->with_subdomains.wider =
+            find_from(index, rules->host, text_find(rules->host, '.') + 1);
+        if (!make_prefilter(index, rules, &slot->prefilter)) {
             return false;
         }
     }
@@ -150,45 +203,12 @@ void rule_index_hosts(const RuleIndex *index, Slice suffix, Buffer *hosts) {
     }
 }
 
-// ---- Finding a key's rules
+// ---- Running through a key's rules
 
-static void add_chain(RuleCursor *cursor, RuleChain chain) {
-    if (chain.first) {
-        cursor->chains[cursor->chain_count++] = chain.first;
-    }
-}
-
-static void add_domain(RuleCursor *cursor, const RuleIndex *index, Slice domain,
-                       bool is_whole_host) {
-    const uint64_t id = domain_id(domain);
-    const HostRules *rules =
-        domain_filter_may_have(index->hosts, id) ? find_slot(index, id)->rules : NULL;
-    if (rules && slice_equals(rules->host, domain)) {
-        add_chain(cursor, rules->with_subdomains);
-        add_chain(cursor, is_whole_host ? rules->alone : (RuleChain){0});
-    }
-}
-
-void rule_index_select(const RuleIndex *index, Slice key, RuleCursor *cursor) {
-    cursor->chain_count = 0;
-    add_chain(cursor, index->everywhere.with_subdomains);
-    if (!index->has_hosts) {
-        return;
-    }
-    PlainHost plain;
-    if (index->scanner->find_hosts(&key, 1, &plain)) {
-        for (BitSet left = plain.labels; left != 0;) {
-            const bool is_whole_host = left == plain.labels;
-            const Slice domain = text_from(text_first(key, plain.end), bit_set_take(&left));
-            add_domain(cursor, index, domain, is_whole_host);
-        }
-        return;
-    }
-    const Slice host = host_without_final_dots(url_split(key).host);
-    for (size_t at = 0; at < host.size; at += text_find(text_from(host, at), '.') + 1) {
-        if (host.size - at <= RULE_MAX_HOST_BYTES) {
-            add_domain(cursor, index, text_from(host, at), at == 0);
-        }
+void rule_cursor_open(RuleCursor *cursor, const RuleChain *chain) {
+    for (cursor->chain_count = 0; chain; chain = chain->wider) {
+        cursor->chains[cursor->chain_count] = chain->first;
+        cursor->chain_count += chain->first != NULL;
     }
 }
 

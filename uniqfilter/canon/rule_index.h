@@ -30,15 +30,22 @@ void rule_index_hosts(const RuleIndex *index, Slice suffix, Buffer *hosts);
 BitSet rule_index_precheck(const RuleIndex *index, const Slice *keys, const PlainHost *hosts,
                            BitSet chosen);
 
+// The rules of a host, which lead on to those of each domain above it and of all hosts.
+typedef struct RuleChain RuleChain;
+
+const RuleChain *rule_index_find(const RuleIndex *index, Slice key);
+// The same, for a key whose host a Scanner has found.
+const RuleChain *rule_index_find_plain(const RuleIndex *index, Slice key, const PlainHost *host);
+
 typedef struct RuleLink RuleLink;
 
-// The rules of a key's host, of each domain above it, and of all hosts, which are still to run.
+// Those of a chain's rules that are still to run.
 typedef struct {
     size_t chain_count;
     const RuleLink *chains[RULE_MAX_HOST_BYTES + 2];
 } RuleCursor;
 
-void rule_index_select(const RuleIndex *index, Slice key, RuleCursor *cursor);
+void rule_cursor_open(RuleCursor *cursor, const RuleChain *chain);
 
 // Gives them in the order in which they were listed, and then NULL.
 const ReadyRule *rule_cursor_next(RuleCursor *cursor);

@@ -74,6 +74,14 @@ static BitSet find_plain(const Slice *urls, size_t count, PlainHost *hosts) {
     return found;
 }
 
+static size_t find_within(Slice url, char low, char high) {
+    size_t at = 0;
+    while (at < url.size && (url.data[at] < low || url.data[at] > high)) {
+        at++;
+    }
+    return at;
+}
+
 static bool has_any_needle(Slice text, const Needle *needles, size_t count) {
     for (const Needle *needle = needles; count-- > 0; needle++) {
         for (size_t at = 0; at + needle->size <= text.size; at++) {
@@ -90,8 +98,8 @@ static bool has_any_needle(Slice text, const Needle *needles, size_t count) {
     return false;
 }
 
-const Scanner scanner_scalar = {"scalar",   skip_host,  skip_plain,
-                                find_hosts, find_plain, has_any_needle};
+const Scanner scanner_scalar = {"scalar",   skip_host,   skip_plain,    find_hosts,
+                                find_plain, find_within, has_any_needle};
 
 static const Scanner *const scanners[] = {
     &scanner_scalar,

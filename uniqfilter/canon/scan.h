@@ -46,6 +46,9 @@ typedef struct {
     // The same, but gives only those that have no final "?", and nothing that skip_plain stops at
     // but escapes in normal form. The standard profile leaves them as they are.
     BitSet (*find_plain)(const Slice *urls, size_t count, PlainHost *hosts);
+    // The offset of the first ASCII byte from `low` to `high`, or url.size, in a URL of a usual
+    // size.
+    size_t (*find_within)(Slice url, char low, char high);
     bool (*has_any_needle)(Slice text, const Needle *needles, size_t count);
 } Scanner;
 

@@ -189,6 +189,23 @@ VECTOR_CODE static BitSet find_plain(const Slice *urls, size_t count, PlainHost 
     return found;
 }
 
+VECTOR_CODE static inline uint64_t within(Block block, char low, char high) {
+    return _mm512_mask_cmple_epu8_mask(block.inside,
+                                       _mm512_sub_epi8(block.bytes, _mm512_set1_epi8(low)),
+                                       _mm512_set1_epi8((char)(high - low)));
+}
+
+VECTOR_CODE static size_t find_within(Slice url, char low, char high) {
+    for (size_t at = 0;; at += 2 * (size_t)BLOCK_BYTES) {
+        const size_t first = _tzcnt_u64(within(block_at(url, at), low, high));
+        const size_t second = _tzcnt_u64(within(block_at(url, at + BLOCK_BYTES), low, high));
+        const size_t found = MIN(at + first + (second & -(first / BLOCK_BYTES)), url.size);
+        if (found < at + 2 * (size_t)BLOCK_BYTES) {
+            return found;
+        }
+    }
+}
+
 // The places in the block at which a copy of the needle would have that byte of it.
 VECTOR_CODE static inline uint64_t has_byte_of(const Needle *needle, size_t offset, Block block) {
     const __m512i folded = _mm512_or_si512(block.bytes, _mm512_set1_epi8(needle_fold(0)));
@@ -222,6 +239,6 @@ VECTOR_CODE static bool has_any_needle(Slice text, const Needle *needles, size_t
     return false;
 }
 
-const Scanner scanner_avx512 = {"avx512",   skip_host,  skip_plain,
-                                find_hosts, find_plain, has_any_needle};
+const Scanner scanner_avx512 = {"avx512",   skip_host,   skip_plain,    find_hosts,
+                                find_plain, find_within, has_any_needle};
 #endif

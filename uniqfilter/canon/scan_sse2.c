@@ -16,6 +16,6 @@ VECTOR_CODE static inline uint64_t lanes_to_mask(Bytes lanes) {
 
 #include "uniqfilter/canon/scan_vector.h"
 
-const Scanner scanner_sse2 = {"sse2",     skip_host,  skip_plain,
-                              find_hosts, find_plain, has_any_needle};
+const Scanner scanner_sse2 = {"sse2",     skip_host,   skip_plain,    find_hosts,
+                              find_plain, find_within, has_any_needle};
 #endif

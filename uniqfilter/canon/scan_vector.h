@@ -169,6 +169,21 @@ VECTOR_CODE static BitSet find_plain(const Slice *urls, size_t count, PlainHost 
     return found;
 }
 
+VECTOR_CODE static size_t find_within(Slice url, char low, char high) {
+    for (size_t from = 0;; from += USUAL_BYTES) {
+        size_t found = url.size;
+        for (size_t next = 0; next < USUAL_BYTES; next += sizeof(Bytes)) {
+            const size_t at = MIN(from + next, url.size - sizeof(Bytes));
+            const uint64_t mask = lanes_to_mask(within(load(url.data + at), low, high));
+            const size_t offset = at + (size_t)__builtin_ctzll(mask | UINT64_C(1) << 63);
+            found = MIN(found, offset | -(size_t)(mask == 0));
+        }
+        if (found < from + USUAL_BYTES) {
+            return found;
+        }
+    }
+}
+
 VECTOR_CODE static inline Bytes has_byte_of(const Needle *needle, size_t offset, const char *at) {
     return (load(at + offset) | (signed char)needle_fold(0)) == (signed char)needle->bytes[offset];
 }

@@ -70,21 +70,6 @@ bool text_has_control_or_non_ascii(Slice text) {
     return any_lane(found);
 }
 
-bool text_has_upper_case(Slice text) {
-    if (text.size < sizeof(Block)) {
-        bool found = false;
-        for (size_t i = 0; i < text.size; i++) {
-            found |= text.data[i] != ascii_lower(text.data[i]);
-        }
-        return found;
-    }
-    Block found = {0};
-    for (size_t at = 0; at < text.size; at += sizeof(Block)) {
-        found |= (block_near(text, at) >= 'A') & (block_near(text, at) <= 'Z');
-    }
-    return any_lane(found);
-}
-
 void text_append_lower(Buffer *out, Slice text) {
     char *to = buffer_reserve(out, text.size);
     if (!to) {

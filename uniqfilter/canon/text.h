@@ -85,8 +85,6 @@ bool text_has_pair(Slice text, char first, char second);
 // Whether there is a byte below the space or beyond ASCII.
 bool text_has_control_or_non_ascii(Slice text);
 
-bool text_has_upper_case(Slice text);
-
 // How many bytes at the start of `text` pass the test.
 static inline size_t text_span(Slice text, bool (*test)(char)) {
     size_t count = 0;

@@ -37,7 +37,7 @@ static bool is_own_key(Slice url) {
 
 // Fails the test if it passes a URL that the parser changes.
 static bool passes(Slice url) {
-    const bool has_passed = canonicalize_precheck(standard.canonicalizer, &url, 1);
+    const bool has_passed = canonicalize_precheck(standard.canonicalizer, &url, 1, &(Precheck){0});
     if (has_passed && !is_own_key(url)) {
         cr_assert_fail("it passed %.*s", SLICE_ARGS(url));
     }
@@ -145,7 +145,8 @@ Test(precheck, answers_each_of_a_list_for_itself) {
             urls[i] = slice_of(samples[random_below(&random, COUNT_OF(samples))]);
             own_keys |= bit_set_if(is_own_key(urls[i]), i);
         }
-        cr_assert_eq(canonicalize_precheck(standard.canonicalizer, urls, count), own_keys);
+        cr_assert_eq(canonicalize_precheck(standard.canonicalizer, urls, count, &(Precheck){0}),
+                     own_keys);
     }
 }
 

@@ -17,6 +17,9 @@ static const Rule host_rules[] = {
     {"drop-trailing-slash", "", "", "example.org"},
     {"", "[0-9]+(.?)", "$1", "www.example.com"},
     {"ignore-scheme", "", "", "a"},
+    {"", "//www\\.(.*/page)", "//a.$1", "www.example.org"}, // Moves a page to other rules.
+    {"lower-case-path", "", "", "a.example.org"},
+    {"like-scrapy", "", "", "org"},
 };
 
 // The patterns come first, so that the other rules meet text that is no URL.
@@ -38,6 +41,7 @@ static const CanonRules variants[] = {
     {.profile = PROFILE_HERITRIX},
     {.profile = PROFILE_NONE},
     {.profile = PROFILE_STANDARD, WITH_RULES(host_rules)},
+    {.profile = PROFILE_STANDARD, WITH_RULES(all_rules)},
     {.profile = PROFILE_AGGRESSIVE, .keep_fragment = true, WITH_RULES(all_rules)},
     {.profile = PROFILE_HERITRIX, WITH_RULES(all_rules)},
 };
@@ -88,6 +92,11 @@ static bool is_printable(char c) {
     return c >= ' ' && c <= '~';
 }
 
+static bool are_same(const CanonResult *a, const CanonResult *b) {
+    return slice_equals(a->key, b->key) && slice_equals(a->profile_key, b->profile_key) &&
+           a->hit_limit == b->hit_limit && a->is_unsettled == b->is_unsettled;
+}
+
 static const char *check_variant(Properties *properties, const Canonicalizer *canonicalizer,
                                  const CanonRules *rules, Slice uri) {
     const Profile profile = rules->profile;
@@ -96,12 +105,19 @@ static const char *check_variant(Properties *properties, const Canonicalizer *ca
     const Status status = canonicalize_uri(canonicalizer, properties->first, uri, &result);
     if (status != canonicalize_explained(canonicalizer, properties->second, uri, ignore_step, NULL,
                                          &other) ||
-        !slice_equals(result.key, other.key)) {
+        !are_same(&result, &other)) {
         return "the fast path agrees with the full parser";
     }
-    if (canonicalize_precheck(canonicalizer, &uri, 1) &&
-        (status != STATUS_OK || result.hit_limit || !slice_equals(result.key, uri))) {
+    Precheck precheck;
+    const bool has_passed = canonicalize_precheck(canonicalizer, &uri, 1, &precheck);
+    if (has_passed && (status != STATUS_OK || result.hit_limit || !slice_equals(result.key, uri))) {
         return "a URI that passes the pre-check is its own key";
+    }
+    if (precheck.plain && !has_passed &&
+        (canonicalize_plain(canonicalizer, properties->second, uri, precheck.hosts, &other) !=
+             status ||
+         !are_same(&result, &other))) {
+        return "a plain URI's own path agrees with the full parser";
     }
     if (status != STATUS_OK) {
         return status == STATUS_INVALID_ARGUMENT && result.reason ? NULL : "a refusal has a reason";

@@ -63,6 +63,43 @@ Test(properties, hold_for_generated_uris) {
     properties_destroy(properties);
 }
 
+// Few of the others are plain enough for the pre-check.
+Test(properties, hold_for_generated_plain_urls) {
+    const char *const origins[] = {"https://www.example.org", "http://www.example.org",
+                                   "https://a.example.org", "http://www.example.com", "http://b.a"};
+    const char *const pieces[] = {"/",
+                                  "/",
+                                  "/page",
+                                  "/index.html",
+                                  "A",
+                                  "1",
+                                  "x",
+                                  "?",
+                                  "?b=1",
+                                  "&a=2",
+                                  "&a=2",
+                                  "&amp;",
+                                  "=",
+                                  "+",
+                                  ";",
+                                  "%2C",
+                                  "/abcdefghijklmnopqrstuvwxyz"};
+    Properties *properties = properties_create();
+    Random random = {1};
+    Buffer url = {0};
+    for (int i = 0; i < 20000; i++) {
+        buffer_reset(&url);
+        text_append(&url, PICK(&random, origins));
+        text_append(&url, SLICE("/"));
+        for (uint64_t count = 2 + random_below(&random, 6); count > 0; count--) {
+            text_append(&url, PICK(&random, pieces));
+        }
+        check(properties, buffer_slice(&url));
+    }
+    buffer_free(&url);
+    properties_destroy(properties);
+}
+
 Test(properties, hold_with_any_byte_in_any_place) {
     Properties *properties = properties_create();
     const char original[] = "https://www.example.org:8080/a/b%2F/.c.html?x=1&a=%20";
