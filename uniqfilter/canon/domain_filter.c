@@ -46,20 +46,14 @@ bool domain_filter_may_have(const DomainFilter *filter, uint64_t id) {
     return (bits_of(id) & ~filter->words[word_of(filter, id)]) == 0;
 }
 
-__attribute__((flatten)) static void hash_names(const DomainFilter *filter, BitSet keys,
-                                                KeyDomains *domains) {
-    while (keys != 0) {
-        const size_t i = bit_set_take(&keys);
-        domains->ids[i] = domain_id(domains->names[i]);
-        __builtin_prefetch(&filter->words[word_of(filter, domains->ids[i])]);
-    }
-}
-
-static BitSet test_ids(const DomainFilter *filter, BitSet keys, const uint64_t *ids) {
+// Hashes the names of those keys, and gives the keys whose names the filter may have.
+__attribute__((flatten)) static BitSet test_names(const DomainFilter *filter, BitSet keys,
+                                                  KeyDomains *domains) {
     BitSet found = 0;
     while (keys != 0) {
         const size_t i = bit_set_take(&keys);
-        found |= bit_set_if(domain_filter_may_have(filter, ids[i]), i);
+        domains->ids[i] = domain_id(domains->names[i]);
+        found |= bit_set_if(domain_filter_may_have(filter, domains->ids[i]), i);
     }
     return found;
 }
@@ -86,10 +80,9 @@ void domain_filter_search(const DomainFilter *filter, const Slice *keys, const P
             unfinished |= bit_set_if((has_top_level ? rest : rest & (rest - 1)) != 0, i);
         }
         // XXH3 branches at these lengths, and mispredicting that costs more than the hash.
-        hash_names(filter, chosen & ~over_8, &domains);
-        hash_names(filter, over_8 & ~over_16, &domains);
-        hash_names(filter, over_16, &domains);
-        domains.keys = test_ids(filter, chosen, domains.ids);
+        domains.keys = test_names(filter, chosen & ~over_8, &domains) |
+                       test_names(filter, over_8 & ~over_16, &domains) |
+                       test_names(filter, over_16, &domains);
         visit(context, &domains);
         chosen = unfinished;
     }
