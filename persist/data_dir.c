@@ -7,10 +7,7 @@
 
 #define FRONT_END "alreadyseen-%u"
 
-enum {
-    ROOT_MAX_BYTES = 512, // Leaves room in a Path for the longest that is built on it.
-    MAX_FRONT_ENDS = 10000,
-};
+enum { ROOT_MAX_BYTES = 512 }; // Leaves room in a Path for the longest that is built on it.
 
 static Status prepare_folders(DataDir *data, Error *error) {
     const Path temporary = data->temporary;
@@ -68,7 +65,7 @@ Status data_dir_open(FileSystem *system, const char *path, DataDir *data, Error 
 Status data_dir_share(FileSystem *system, const char *path, DataDir *data, Error *error) {
     TRY(open_root(system, path, "/cluster", false, data, error));
     Status status = STATUS_FAILED_PRECONDITION;
-    while (status == STATUS_FAILED_PRECONDITION && data->number < MAX_FRONT_ENDS) {
+    while (status == STATUS_FAILED_PRECONDITION && data->number < DATA_DIR_MAX_FRONT_ENDS) {
         status = lock_and_prepare(data, path_of(FRONT_END, ++data->number).text, error);
     }
     if (status != STATUS_OK) {
@@ -84,16 +81,6 @@ void data_dir_close(DataDir *data) {
         data->system->unpin(data->system);
         data->is_pinned = false;
     }
-}
-
-Status data_dir_lock_stopped(const DataDir *data, unsigned number, File *lock) {
-    const Path path = path_of("%s/" FRONT_END ".lock", data->root.text, number);
-    if (number > MAX_FRONT_ENDS || !path_exists(data->system, path.text)) {
-        return STATUS_NOT_FOUND;
-    }
-    return number == data->number
-               ? STATUS_FAILED_PRECONDITION
-               : file_open(data->system, path.text, OPEN_LOCK, lock, &(Error){0});
 }
 
 static bool is_lost(const DataDir *data) {
@@ -142,6 +129,10 @@ Status data_dir_publish(DataDir *data, File *file, const char *path, Error *erro
 
 Path data_dir_declared(const DataDir *data) {
     return path_of("%s/alreadyseen.declared", data->root.text);
+}
+
+Path data_dir_shared_lock(const DataDir *data, unsigned number) {
+    return path_of("%s/" FRONT_END ".lock", data->root.text, number);
 }
 
 Path data_dir_hosts(const DataDir *data, unsigned number) {

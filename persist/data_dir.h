@@ -22,6 +22,8 @@
 #define SNAPSHOT_SUFFIX ".snapshot"
 #define JOURNAL_SUFFIX ".journal"
 
+enum { DATA_DIR_MAX_FRONT_ENDS = 10000 };
+
 typedef struct {
     FileSystem *system;
     Path root;
@@ -36,13 +38,10 @@ typedef struct {
 // Makes the directory if it is missing, and locks it against other servers.
 Status data_dir_open(FileSystem *system, const char *path, DataDir *data, Error *error);
 // Uses the folder `cluster` within `path`, which any number of front ends can share. Each takes
-// the first free alreadyseen-N.lock, and the alreadyseen-N.tmp that goes with it.
+// the first free alreadyseen-N.lock, and the folders alreadyseen-N.tmp and alreadyseen-N.hosts with
+// it.
 Status data_dir_share(FileSystem *system, const char *path, DataDir *data, Error *error);
 void data_dir_close(DataDir *data);
-
-// Takes another front end's lock. NOT_FOUND if no front end has had that number or a higher one,
-// and another failure if one is running with it.
-Status data_dir_lock_stopped(const DataDir *data, unsigned number, File *lock);
 
 // UNAVAILABLE, saying what to do, if the next start would not find this directory at its path. The
 // functions below that add, publish or remove something make this check themselves.
@@ -58,7 +57,8 @@ Status data_dir_create_temporary(DataDir *data, File *file, Error *error);
 Status data_dir_publish(DataDir *data, File *file, const char *path, Error *error);
 
 Path data_dir_declared(const DataDir *data);
-Path data_dir_hosts(const DataDir *data, unsigned number); // A folder of that front end.
+Path data_dir_shared_lock(const DataDir *data, unsigned number);
+Path data_dir_hosts(const DataDir *data, unsigned number);
 Path data_dir_filters(const DataDir *data);
 Path data_dir_filter(const DataDir *data, const char *filter);
 Path data_dir_saved_folder(const DataDir *data, const char *filter);

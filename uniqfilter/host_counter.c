@@ -48,7 +48,9 @@ static HostSketches *exchange(HostCounter *counter, HostSketches *sketches) {
     counter->sketches = sketches;
     counter->stride_bits = 0;
     counter->period_end_ms = 0;
-    counter->is_unsaved |= old || sketches;
+    if (old || sketches) {
+        counter->is_unsaved = true;
+    }
     pthread_mutex_unlock(&counter->mutex);
     return old;
 }
@@ -218,9 +220,8 @@ static void sketch_merge(HostSketch *to, const HostSketch *from, uint64_t seed) 
 }
 
 // Takes ownership of `added`. The periods of the two need not have begun together, and from now on
-// they turn over when the earlier would, so that no count outlasts its time.
+// they turn over when the later would, so that no count goes before its time.
 static void merge(HostCounter *counter, HostSketches *added, uint64_t seed, int64_t now_ms) {
-    sketches_advance(added, now_ms);
     pthread_mutex_lock(&counter->mutex);
     HostSketches *own = counter->sketches;
     if (own) {
@@ -228,7 +229,7 @@ static void merge(HostCounter *counter, HostSketches *added, uint64_t seed, int6
         sketch_merge(&added->current, &own->current, seed);
         sketch_merge(&added->previous, &own->previous, seed);
         added->since_ms = MIN(added->since_ms, own->since_ms);
-        added->period_start_ms = MIN(added->period_start_ms, own->period_start_ms);
+        added->period_start_ms = MAX(added->period_start_ms, own->period_start_ms);
     }
     counter->sketches = added;
     counter->period_end_ms = 0;
@@ -251,7 +252,8 @@ void host_counter_load(HostCounter *counter, const Definition *definition, Clock
     sketches->since_ms = sketches->period_start_ms - decode_u32(in);
     sketch_decode(in, definition->spec.hash_seed, &sketches->current);
     sketch_decode(in, definition->spec.hash_seed, &sketches->previous);
-    if (decode_finished(in)) {
+    sketches_advance(sketches, clock_monotonic_ms(clock));
+    if (decode_finished(in) && sketches->current.total + sketches->previous.total > 0) {
         merge(counter, sketches, definition->spec.hash_seed, clock_monotonic_ms(clock));
     } else {
         free(sketches);

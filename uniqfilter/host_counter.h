@@ -1,6 +1,6 @@
-// Estimates which hosts have lately brought a filter the most new URLs. It knows only the batches
-// of this server. Thread-safe. A period takes the mutex for a few thousand URLs each time that its
-// total doubles, so under load most batches only read the counter.
+// Estimates which hosts have lately brought a filter the most new URLs. Thread-safe. A period takes
+// the mutex for a few thousand URLs each time that its total doubles, so under load most batches
+// only read the counter.
 #pragma once
 
 #include <pthread.h>
@@ -22,7 +22,7 @@ typedef struct {
     _Atomic int64_t period_end_ms; // Until when that holds.
     int64_t saved_ms;              // On the monotonic clock. hosts_file_save's own.
     pthread_mutex_t mutex;
-    bool is_unsaved;        // It has changed since host_counter_save.
+    atomic_bool is_unsaved; // It has changed since host_counter_save.
     HostSketches *sketches; // 64 KiB, from the first new URL on.
 } HostCounter;
 

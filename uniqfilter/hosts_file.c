@@ -38,6 +38,7 @@ void hosts_file_save(const HostsFile *hosts, HostCounter *counter, bool is_urgen
         counter->saved_ms = now_ms;
         if (write_file(hosts, buffer_slice(&counts), &file, &(Error){0}) != STATUS_OK) {
             file_discard(&file);
+            counter->is_unsaved = true;
         }
     }
     buffer_free(&counts);

@@ -37,7 +37,7 @@ static Status ask_server(const HostsOptions *options, const char *address, Arena
     return STATUS_OK;
 }
 
-// Each front end of a cluster knows only its own batches, so every address is asked.
+// Each front end of a cluster has counts of its own, so every address is asked.
 static Status ask_servers(const HostsOptions *options, Arena *arena, HostList *sum, Error *error) {
     Addresses addresses;
     TRY(addresses_parse(options->client.address, arena, &addresses, error));

@@ -129,7 +129,7 @@ void cluster_op_overtake_partitions(ClusterOp *op);
 
 // ---- saved_hosts.c
 
-// Loads the counts of the known filters, and goes on to save them. Without a data directory, it
+// Loads the counts of hosts, and goes on to save them. Without a data directory, it
 // does nothing.
 Status saved_hosts_start(FrontEnd *front, Error *error);
 void saved_hosts_stop(FrontEnd *front);

@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -77,6 +78,19 @@ def test_counts_outlast_a_kill_and_a_stop_and_damage_only_loses_them(serve):
 
 
 @pytest.mark.contract
+def test_a_save_that_failed_is_tried_again(serve):
+    server = serve()
+    scratch = next(server.data_dir.rglob("alreadyseen*.tmp"))
+    scratch.rmdir()
+    server.ask("Add", pages("a.example", 1))
+    time.sleep(2.5)  # The first save is due within a second.
+    assert not saved_counts(server).exists()
+    scratch.mkdir()
+    server.stop()
+    assert top(serve()) == [("a.example", 1)]
+
+
+@pytest.mark.contract
 def test_a_restart_does_not_bring_back_counts_from_before_a_restore(serve):
     server = serve()
     server.admin.Snapshot(pb.SnapshotName(name="empty"))
@@ -89,21 +103,37 @@ def test_a_restart_does_not_bring_back_counts_from_before_a_restore(serve):
 
 
 @pytest.mark.parametrize("backend", ["cluster"])
-def test_a_front_end_takes_the_counts_of_those_that_have_stopped_and_of_no_other(serve):
-    stopped, running, killed = serve(), serve(), serve()
+def test_the_counts_of_a_front_end_that_stops_pass_to_just_one_other(serve):
+    def total(servers, name):
+        lists = [server.admin.TopHosts(pb.FilterName(filter=name)) for server in servers]
+        return sum(each.new_uris for each in lists)
+
+    stopped, killed, *running = (serve() for _ in range(4))
+    assert killed.run("filter", "create", "news", "--capacity", "1000").returncode == 0
     stopped.ask("Add", pages("a.example", 1))
-    running.ask("Add", pages("b.example", 2))
-    killed.ask("Add", pages("a.example", 4) + pages("c.example", 1))
-    wait_until(lambda: saved_counts(running, 2).exists() and saved_counts(killed, 3).exists())
+    running[0].ask("Add", pages("b.example", 2))
+    killed.ask("Add", pages("c.example", 4))
+    killed.ask("Add", pages("d.example", 8), filter="news")
+    wait_until(lambda: saved_counts(killed, 2).exists() and saved_counts(killed, 2, "news").exists())
+    assert top(running[1]) == []
     stopped.stop()
     killed.kill()
-    for _ in range(2):
-        successor = serve()
-        assert top(successor) == [("a.example", 4), ("c.example", 1)]
-        successor.kill()
-    serve()
-    assert top(serve()) == []
-    assert top(running) == [("b.example", 2)]
+    wait_until(lambda: not any(saved_counts(killed, n).parent.exists() for n in (1, 2)))
+    assert (total(running, "default"), total(running, "news")) == (7, 8)
+
+    for server in running:
+        server.stop()
+    successors = [serve(), serve()]
+    assert (total(successors, "default"), total(successors, "news")) == (7, 8)
+
+
+@pytest.mark.parametrize("backend", ["cluster"])
+def test_a_front_end_saves_again_when_its_folder_has_been_removed(serve):
+    server = serve()
+    saved_counts(server).parent.rmdir()
+    server.ask("Add", pages("a.example", 1))
+    server.stop()
+    assert top(serve()) == [("a.example", 1)]
 
 
 @pytest.mark.parametrize("backend", ["cluster"])

@@ -6,7 +6,8 @@
 #include "uniqfilter/canon/percent.h"
 #include "uniqfilter/canon/query.h"
 
-// Whether a byte from `low` to `high` comes before the query.
+// Whether a byte from `low` to `high` comes before the query. A plain key's origin has none of
+// those that the rules ask about.
 static bool path_may_have(const PlainKey *key, char low, char high) {
     return key->scanner->find_within(key->text, low, high) < key->text.size - key->query.size;
 }
@@ -188,7 +189,8 @@ static void respell_path(KeyBuilder *builder) {
 
 typedef enum { QUERY_DONE, QUERY_UNSORTED, QUERY_MISSPELLED } QueryState;
 
-// At worst. It is done if each parameter is a name=value that needs no escapes, and the names rise.
+// A query is done if each parameter is a name=value that needs no escapes, and the names rise.
+// Some others would not change either.
 static QueryState query_state(Slice query) {
     QueryState state = QUERY_DONE;
     Slice last_name = {0};

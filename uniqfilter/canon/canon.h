@@ -109,7 +109,8 @@ typedef struct {
 BitSet canonicalize_precheck(const Canonicalizer *canonicalizer, const Slice *uris, size_t count,
                              Precheck *precheck);
 
-// The same result as canonicalize_uri, for a plain URI that the pre-check did not give.
+// The same result as canonicalize_uri, for a plain URI that the pre-check did not give. So the
+// canonicalizer has rules.
 Status canonicalize_plain(const Canonicalizer *canonicalizer, CanonScratch *scratch, Slice uri,
                           const PlainHost *host, CanonResult *result);
 

@@ -10,7 +10,7 @@ typedef struct StripList StripList;
 // Starts zeroed, and is reused from URI to URI. The text is copied only when a step changes it.
 // If memory runs out, the text stays as it was and key_builder_failed says so.
 typedef struct {
-    Slice text; // The caller's URI, or what `current` holds.
+    Slice text; // Borrowed, or else what `current` holds.
     const Idna *idna;
     const StripList *strip_list;
 
@@ -61,7 +61,8 @@ Slice key_builder_folder_path(KeyBuilder *builder);
 Buffer *key_builder_rewrite(KeyBuilder *builder);
 void key_builder_commit(KeyBuilder *builder);
 
-// Keeps the present text valid through later changes, by exchanging its buffer for `keeper`.
+// Keeps the present text valid through later changes, by exchanging its buffer for `keeper`,
+// in which it must not lie.
 Slice key_builder_keep(KeyBuilder *builder, Buffer *keeper);
 
 // Returns the `piece` buffer, emptied.

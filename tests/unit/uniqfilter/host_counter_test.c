@@ -112,7 +112,7 @@ Test(host_counter, saved_counts_keep_their_age) {
     buffer_free(&saved);
 }
 
-Test(host_counter, loaded_counts_are_added_and_outlast_their_time_no_more_than_its_own) {
+Test(host_counter, loaded_counts_are_added_and_end_none_before_its_time) {
     add(0, 5);
     add(1, 2);
     Buffer saved = {0};
@@ -123,10 +123,15 @@ Test(host_counter, loaded_counts_are_added_and_outlast_their_time_no_more_than_i
     host_counter_load(&counter, definition, &fake_clock, &(Decoder){.rest = buffer_slice(&saved)});
     cr_expect(report().count == 2 && report().new_uris == 11 && report().hosts[0].new_uris == 6);
     cr_expect_eq(report().seconds, HOST_PERIOD_MS / 2 / 1000);
-    now_ms += HOST_PERIOD_MS * 3 / 2 - 1;
+    now_ms += 2 * (int64_t)HOST_PERIOD_MS - 1;
     cr_expect_eq(report().new_uris, 11);
     now_ms += 1;
     cr_expect_eq(report().new_uris, 0);
+
+    host_counter_clear(&counter);
+    add(2, 1);
+    host_counter_load(&counter, definition, &fake_clock, &(Decoder){.rest = buffer_slice(&saved)});
+    cr_expect(report().new_uris == 1 && report().seconds == 0, "expired counts change nothing");
     buffer_free(&saved);
 }
 
