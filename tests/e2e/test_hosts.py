@@ -114,7 +114,8 @@ def test_the_counts_of_a_front_end_that_stops_pass_to_just_one_other(serve):
     running[0].ask("Add", pages("b.example", 2))
     killed.ask("Add", pages("c.example", 4))
     killed.ask("Add", pages("d.example", 8), filter="news")
-    wait_until(lambda: saved_counts(killed, 2).exists() and saved_counts(killed, 2, "news").exists())
+    for name in ("default", "news"):
+        wait_until(saved_counts(killed, 2, name).exists)
     assert top(running[1]) == []
     stopped.stop()
     killed.kill()
