@@ -105,6 +105,10 @@ def compare_filters(server: Server, round_count: int, url_count: int, site_count
     for rule, named in [(KINDS_OF_RULE[0], absent[:RULES]), *cases]:
         create(server, "tried", [f"{rule}@{host}" for host in named])
         report(rule, named)
+    for named in (chosen, busiest):
+        mixed = zip(itertools.cycle(KINDS_OF_RULE), named)
+        create(server, "tried", [f"{rule}@{host}" for rule, host in mixed])
+        report("each of those in turn", named)
     sites = (chosen + absent)[:site_count]
     create(server, "tried", [])
     forget_sites(server, "tried", sites)
