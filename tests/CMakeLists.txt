@@ -44,6 +44,9 @@ add_subdirectory(fuzz)
 
 add_unit_tests(base base)
 add_unit_tests(engines test_rig)
+if(TARGET engines_tests)
+  target_link_options(engines_tests PRIVATE LINKER:--wrap=realloc) # For forgotten_test.c.
+endif()
 add_unit_tests(rates test_rig)
 add_unit_tests(storage test_rig)
 add_unit_tests(uniqfilter test_rig)
