@@ -137,7 +137,7 @@ Status change_plan(const Definition *current, const ChangeRequest *request, int6
 }
 
 static Status check_limits(const FilterSpec *spec, Error *error) {
-    if (spec->changes.sites.size / SITE_ENTRY_BYTES > SITES_MAX_ENTRIES) {
+    if (sites_count(spec->changes.sites) > SITES_MAX_ENTRIES) {
         return error_set(error, STATUS_RESOURCE_EXHAUSTED,
                          "filter %s has reached the limit of %s forgotten sites. Only those can "
                          "be forgotten again",

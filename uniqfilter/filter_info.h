@@ -70,7 +70,8 @@ typedef struct {
     bool has_lost_data;
     Counts counts;
     uint64_t memory_bytes;
-    uint64_t forgotten; // Entries in the forgotten set.
+    uint64_t forgotten;       // Entries in the forgotten set.
+    uint64_t forgotten_sites; // Entries that count against SITES_MAX_ENTRIES.
     // Insertions that count against spec.engine.capacity: for rotating, those of the last window.
     uint64_t load;
     // The load at which it has no more room: its capacity or, if it grows, what fits in memory.

@@ -47,11 +47,11 @@ static const Slot *find(const SiteTable *table, uint64_t id) {
 
 SiteTable *site_table_create(Slice list) {
     size_t slot_count = 1;
-    while (slot_count < 3 * (list.size / SITE_ENTRY_BYTES)) {
+    while (slot_count < 3 * sites_count(list)) {
         slot_count *= 2;
     }
     SiteTable *table = calloc(1, sizeof *table + slot_count * sizeof(Slot));
-    if (!table || !(table->hosts = domain_filter_create(list.size / SITE_ENTRY_BYTES))) {
+    if (!table || !(table->hosts = domain_filter_create(sites_count(list)))) {
         free(table);
         return NULL;
     }

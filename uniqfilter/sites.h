@@ -12,6 +12,10 @@ enum {
     SITE_ENTRY_BYTES = 36, // A list of sites is its stored form, which docs/storage.md gives.
 };
 
+static inline size_t sites_count(Slice list) {
+    return list.size / SITE_ENTRY_BYTES;
+}
+
 // As the wire contract's Site.
 typedef struct {
     const char *host;

@@ -5,6 +5,7 @@
 
 #include "uniqfilter/canon/rule.h"
 #include "uniqfilter/filter_state.h"
+#include "uniqfilter/sites.h"
 
 // A newer server may send a value that this build has no name for.
 static const char *or_unknown(const char *name) {
@@ -129,12 +130,13 @@ static json_t *figures_to_json(const FilterInfo *info) {
         return json_pack("{s{so} so}", "spec", "name", json_text(info->spec.name), "problem",
                          json_text(info->problem));
     }
-    return json_pack("{so so sI sf sf sb sI sI sf}", "spec", spec_to_json(&info->spec), "counts",
+    return json_pack("{so so sI sf sf sb sI sI sf sI}", "spec", spec_to_json(&info->spec), "counts",
                      counts_to_json(&info->counts), "memory_bytes", (json_int_t)info->memory_bytes,
                      "fill_ratio", info->fill_ratio, "estimated_error_rate",
                      info->estimated_error_rate, "saturated", info->saturated, "load",
                      (json_int_t)info->load, "load_limit", (json_int_t)info->load_limit,
-                     "estimated_pages_lost", info->estimated_pages_lost);
+                     "estimated_pages_lost", info->estimated_pages_lost, "forgotten_sites",
+                     (json_int_t)info->forgotten_sites);
 }
 
 static json_t *filter_to_json(const FilterInfo *info) {
@@ -190,6 +192,11 @@ Status print_filter(const FilterInfo *info, bool as_json, Error *error) {
     }
     Buffer rows = {0};
     describe_spec(&rows, &info->spec);
+    if (info->forgotten_sites > 0) {
+        buffer_format(&rows, "Forgotten sites\t%s of %s\n",
+                      format_count(info->forgotten_sites).text,
+                      format_count(SITES_MAX_ENTRIES).text);
+    }
     describe_counts(&rows, &info->counts);
     buffer_format(&rows, "Not yet on disk\t%s\n",
                   format_amount(info->counts.pending, "change").text);

@@ -106,6 +106,7 @@ Status cluster_op_describe(ClusterOp *op, Slice filter, Arena *arena, FilterInfo
         .counts = counts_of(&total),
         .memory_bytes = total.memory_bytes,
         .forgotten = total.forgotten,
+        .forgotten_sites = sites_count(spec->changes.sites),
         .load = total.load,
         .fill_ratio = total.fill_ratio / partitions,
         .estimated_error_rate = total.error_rate / partitions,

@@ -91,6 +91,8 @@ static bool filter_figure(const StatsSample *stats, const FilterInfo *filter, si
          filter->estimated_pages_lost, served},
         {"filter_forgotten_uris", GAUGE, "Entries in the forgotten set.", (double)filter->forgotten,
          served},
+        {"filter_forgotten_sites", GAUGE, "Forgotten sites, as they count against their limit.",
+         (double)filter->forgotten_sites, served},
         {"filter_memory_bytes", GAUGE, "Memory of the filter's contents.",
          (double)filter->memory_bytes, served},
         {"filter_resends_total", COUNTER, "Resent batches that were given their first answer.",

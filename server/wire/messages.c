@@ -227,6 +227,7 @@ Alreadyseen__V1__Filter *filter_info_to_wire(const FilterInfo *info, Arena *aren
         message->load = info->load;
         message->load_limit = info->load_limit;
         message->estimated_pages_lost = info->estimated_pages_lost;
+        message->forgotten_sites = info->forgotten_sites;
     }
     const bool has_report = message->effect && message->advice && message->next_command;
     return message->spec && message->problem && has_report ? message : NULL;
@@ -244,6 +245,7 @@ bool filter_info_from_wire(const Alreadyseen__V1__Filter *message, Arena *arena,
     *info = (FilterInfo){.problem = message->problem[0] ? message->problem : NULL,
                          .counts = counts_from_wire(message->counts),
                          .memory_bytes = message->memory_bytes,
+                         .forgotten_sites = message->forgotten_sites,
                          .fill_ratio = message->fill_ratio,
                          .estimated_error_rate = message->estimated_error_rate,
                          .saturated = message->saturated,

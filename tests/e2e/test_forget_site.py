@@ -1,5 +1,7 @@
 """ForgetSite and `forget --site`."""
 
+import json
+import re
 from collections import Counter
 from itertools import product
 from random import Random
@@ -8,6 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 from calls import assert_refused
 from harness import DATA, ROOT, needs_data, pb, urls
+from web import HTTP, page_of, scrape
 
 
 def forget(server, host, path_prefix="", **fields):
@@ -261,6 +264,22 @@ def test_the_command_takes_a_site_as_people_type_it(server):
     for misuse in (["org"], ["example.org/*"], ["example.org", pages[1]], [""]):
         assert server.run("forget", "--site", *misuse, stdin=pages[1]).returncode == 2
     assert server.ask("Contains", pages[1:]) == ["SEEN"]
+
+
+@pytest.mark.contract
+def test_the_filter_says_how_much_of_the_limit_on_sites_is_used(serve):
+    server = serve(*HTTP)
+    assert b"Forgotten sites" not in server.run("filter", "show", "default").stdout
+    forget(server, "example.org")
+    server.admin.Snapshot(pb.SnapshotName(name="one"))
+    for site in (["example.org"], ["example.org", "/shop/"], ["example.com"]):
+        forget(server, *site)
+    shown = server.run("filter", "show", "default").stdout
+    assert re.search(rb"^Forgotten sites +3 of 20,000$", shown, re.MULTILINE)
+    described = json.loads(server.run("filter", "show", "default", "--json").stdout)
+    assert described["forgotten_sites"] == 3
+    assert scrape(page_of(server))['filter_forgotten_sites{filter="default"}'] == 3
+    assert server.admin.Restore(pb.SnapshotName(filter="default", name="one")).forgotten_sites == 1
 
 
 def host_and_path(key):

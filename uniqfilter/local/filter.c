@@ -262,6 +262,7 @@ Status filter_describe(Filter *filter, Arena *arena, FilterInfo *info, Error *er
         .counts = counts_of(filter),
         .memory_bytes = stats.memory_bytes,
         .forgotten = stats.forgotten,
+        .forgotten_sites = sites_count(definition->spec.changes.sites),
         .load = stats.load,
         .fill_ratio = stats.fill_ratio,
         .estimated_error_rate = stats.error_rate,

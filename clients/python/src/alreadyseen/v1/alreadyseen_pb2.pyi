@@ -120,13 +120,14 @@ class DropFilterReply(_message.Message):
     def __init__(self) -> None: ...
 
 class Filter(_message.Message):
-    __slots__ = ["advice", "counts", "effect", "estimated_error_rate", "estimated_pages_lost", "fill_ratio", "load", "load_limit", "memory_bytes", "next_command", "problem", "saturated", "spec", "state"]
+    __slots__ = ["advice", "counts", "effect", "estimated_error_rate", "estimated_pages_lost", "fill_ratio", "forgotten_sites", "load", "load_limit", "memory_bytes", "next_command", "problem", "saturated", "spec", "state"]
     ADVICE_FIELD_NUMBER: _ClassVar[int]
     COUNTS_FIELD_NUMBER: _ClassVar[int]
     EFFECT_FIELD_NUMBER: _ClassVar[int]
     ESTIMATED_ERROR_RATE_FIELD_NUMBER: _ClassVar[int]
     ESTIMATED_PAGES_LOST_FIELD_NUMBER: _ClassVar[int]
     FILL_RATIO_FIELD_NUMBER: _ClassVar[int]
+    FORGOTTEN_SITES_FIELD_NUMBER: _ClassVar[int]
     LOAD_FIELD_NUMBER: _ClassVar[int]
     LOAD_LIMIT_FIELD_NUMBER: _ClassVar[int]
     MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
@@ -141,6 +142,7 @@ class Filter(_message.Message):
     estimated_error_rate: float
     estimated_pages_lost: float
     fill_ratio: float
+    forgotten_sites: int
     load: int
     load_limit: int
     memory_bytes: int
@@ -149,7 +151,7 @@ class Filter(_message.Message):
     saturated: bool
     spec: FilterSpec
     state: FilterState
-    def __init__(self, spec: _Optional[_Union[FilterSpec, _Mapping]] = ..., counts: _Optional[_Union[Counts, _Mapping]] = ..., memory_bytes: _Optional[int] = ..., fill_ratio: _Optional[float] = ..., estimated_error_rate: _Optional[float] = ..., saturated: bool = ..., problem: _Optional[str] = ..., state: _Optional[_Union[FilterState, str]] = ..., effect: _Optional[str] = ..., advice: _Optional[str] = ..., next_command: _Optional[str] = ..., load: _Optional[int] = ..., load_limit: _Optional[int] = ..., estimated_pages_lost: _Optional[float] = ...) -> None: ...
+    def __init__(self, spec: _Optional[_Union[FilterSpec, _Mapping]] = ..., counts: _Optional[_Union[Counts, _Mapping]] = ..., memory_bytes: _Optional[int] = ..., fill_ratio: _Optional[float] = ..., estimated_error_rate: _Optional[float] = ..., saturated: bool = ..., problem: _Optional[str] = ..., state: _Optional[_Union[FilterState, str]] = ..., effect: _Optional[str] = ..., advice: _Optional[str] = ..., next_command: _Optional[str] = ..., load: _Optional[int] = ..., load_limit: _Optional[int] = ..., estimated_pages_lost: _Optional[float] = ..., forgotten_sites: _Optional[int] = ...) -> None: ...
 
 class FilterList(_message.Message):
     __slots__ = ["features", "filters"]
