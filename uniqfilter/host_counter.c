@@ -35,6 +35,7 @@ typedef struct {
     HostBucket buckets[BUCKETS];
 } HostSketch;
 
+// Times are on the wall clock.
 struct HostSketches {
     int64_t since_ms; // When the older began to count.
     int64_t period_start_ms;
@@ -68,19 +69,29 @@ void host_counter_move(HostCounter *to, HostCounter *from) {
     free(exchange(to, exchange(from, NULL)));
 }
 
-// Begins a new period if one is due, and says whether it did.
+static void sketches_begin(HostSketches *sketches, int64_t start_ms) {
+    sketches->since_ms = start_ms;
+    sketches->period_start_ms = start_ms - start_ms % HOST_PERIOD_MS;
+}
+
+// Begins a new period if one is due, and says whether it did. A thread may bring a time from just
+// before the present period. If it is earlier still, the clock has been set back.
 static bool sketches_advance(HostSketches *sketches, int64_t now_ms) {
-    const int64_t periods = (now_ms - sketches->period_start_ms) / HOST_PERIOD_MS;
-    if (periods > 0) {
-        sketches->previous = sketches->current;
-        memset(&sketches->current, 0, sizeof(HostSketch));
-        if (periods > 1) {
-            sketches->previous = sketches->current;
-        }
-        sketches->period_start_ms += periods * HOST_PERIOD_MS;
-        sketches->since_ms = sketches->period_start_ms - HOST_PERIOD_MS;
+    const int64_t periods = now_ms / HOST_PERIOD_MS - sketches->period_start_ms / HOST_PERIOD_MS;
+    if (periods == 0 || periods == -1) {
+        return false;
     }
-    return periods > 0;
+    sketches->previous = sketches->current;
+    memset(&sketches->current, 0, sizeof(HostSketch));
+    sketches->period_start_ms += periods * HOST_PERIOD_MS;
+    const int64_t previous_start_ms = sketches->period_start_ms - HOST_PERIOD_MS;
+    if (periods == 1) {
+        sketches->since_ms = MAX(sketches->since_ms, previous_start_ms);
+    } else {
+        sketches->since_ms = previous_start_ms;
+        sketches->previous = sketches->current;
+    }
+    return true;
 }
 
 // Needs the mutex.
@@ -131,7 +142,7 @@ static void add_sample(HostCounter *counter, Slice host, Hash hash, uint64_t wei
                        int64_t now_ms) {
     pthread_mutex_lock(&counter->mutex);
     if (!counter->sketches && (counter->sketches = calloc(1, sizeof(HostSketches)))) {
-        counter->sketches->since_ms = counter->sketches->period_start_ms = now_ms;
+        sketches_begin(counter->sketches, now_ms);
     }
     if (counter->sketches) {
         advance(counter, now_ms);
@@ -157,7 +168,7 @@ static size_t stride_at(HostCounter *counter, int64_t now_ms) {
 // Takes one input at random from each stride, so the inputs in between cost nothing.
 void host_counter_add(HostCounter *counter, const Definition *definition, const Batch *batch,
                       Workspace *workspace, Clock *clock) {
-    const int64_t now_ms = clock_monotonic_ms(clock);
+    const int64_t now_ms = clock_wall_ms(clock);
     for (size_t start = 0, stride; start < batch->count; start += stride) {
         stride = stride_at(counter, now_ms);
         const size_t index = start + (random_next(&workspace->random) & (stride - 1));
@@ -192,15 +203,15 @@ static void sketch_decode(Decoder *in, uint64_t seed, HostSketch *sketch) {
     }
 }
 
-void host_counter_save(HostCounter *counter, Clock *clock, Buffer *out) {
+void host_counter_save(HostCounter *counter, Buffer *out) {
     pthread_mutex_lock(&counter->mutex);
     const HostSketches *sketches = counter->sketches;
     if (counter->is_unsaved) {
-        const int64_t to_wall_ms = clock_wall_ms(clock) - clock_monotonic_ms(clock);
         encode_u8(out, sketches != NULL);
         if (sketches) {
-            encode_u64(out, (uint64_t)(sketches->period_start_ms + to_wall_ms));
-            encode_u32(out, (uint32_t)(sketches->period_start_ms - sketches->since_ms));
+            const int64_t start_ms = MAX(sketches->period_start_ms, sketches->since_ms);
+            encode_u64(out, (uint64_t)start_ms);
+            encode_u32(out, (uint32_t)(start_ms - sketches->since_ms));
             sketch_encode(&sketches->current, out);
             sketch_encode(&sketches->previous, out);
         }
@@ -219,17 +230,16 @@ static void sketch_merge(HostSketch *to, const HostSketch *from, uint64_t seed) 
     }
 }
 
-// Takes ownership of `added`. The periods of the two need not have begun together, and from now on
-// they turn over when the later would, so that no count goes before its time.
+// Takes ownership of `added`, which has been advanced to `now_ms`.
 static void merge(HostCounter *counter, HostSketches *added, uint64_t seed, int64_t now_ms) {
     pthread_mutex_lock(&counter->mutex);
     HostSketches *own = counter->sketches;
     if (own) {
         sketches_advance(own, now_ms);
+        sketches_advance(added, own->period_start_ms);
         sketch_merge(&added->current, &own->current, seed);
         sketch_merge(&added->previous, &own->previous, seed);
         added->since_ms = MIN(added->since_ms, own->since_ms);
-        added->period_start_ms = MAX(added->period_start_ms, own->period_start_ms);
     }
     counter->sketches = added;
     counter->period_end_ms = 0;
@@ -244,17 +254,16 @@ void host_counter_load(HostCounter *counter, const Definition *definition, Clock
     if (!sketches) {
         return;
     }
-    const uint64_t now_ms = (uint64_t)clock_wall_ms(clock);
+    const int64_t now_ms = clock_wall_ms(clock);
     const uint64_t start_ms = decode_u64(in);
     // The clock may have been set back.
-    const uint64_t age_ms = now_ms - MIN(start_ms, now_ms);
-    sketches->period_start_ms = clock_monotonic_ms(clock) - (int64_t)age_ms;
-    sketches->since_ms = sketches->period_start_ms - decode_u32(in);
+    sketches_begin(sketches, (int64_t)MIN(start_ms, (uint64_t)now_ms));
+    sketches->since_ms -= decode_u32(in);
     sketch_decode(in, definition->spec.hash_seed, &sketches->current);
     sketch_decode(in, definition->spec.hash_seed, &sketches->previous);
-    sketches_advance(sketches, clock_monotonic_ms(clock));
+    sketches_advance(sketches, now_ms);
     if (decode_finished(in) && sketches->current.total + sketches->previous.total > 0) {
-        merge(counter, sketches, definition->spec.hash_seed, clock_monotonic_ms(clock));
+        merge(counter, sketches, definition->spec.hash_seed, now_ms);
     } else {
         free(sketches);
     }
@@ -284,9 +293,9 @@ Status host_counter_report(HostCounter *counter, Clock *clock, Arena *arena, Hos
     pthread_mutex_lock(&counter->mutex);
     const HostSketches *sketches = counter->sketches;
     if (is_whole && sketches) {
-        const int64_t now_ms = clock_monotonic_ms(clock);
+        const int64_t now_ms = clock_wall_ms(clock);
         advance(counter, now_ms);
-        list->seconds = (uint64_t)(now_ms - sketches->since_ms + 999) / 1000;
+        list->seconds = (uint64_t)(MAX(now_ms - sketches->since_ms, 0) + 999) / 1000;
         is_whole = list_sketch(&sketches->current, arena, list) &&
                    list_sketch(&sketches->previous, arena, list);
     }

@@ -11,7 +11,8 @@
 #include "uniqfilter/definition.h"
 #include "uniqfilter/filter_info.h"
 
-// A report covers the period that is under way and the one before it.
+// A report covers the period that is under way and the one before it. Periods begin at multiples of
+// their length on the wall clock, so that those of different servers can be added.
 enum { HOST_PERIOD_MS = 10 * 60 * 1000 };
 
 typedef struct HostSketches HostSketches;
@@ -42,7 +43,7 @@ Status host_counter_report(HostCounter *counter, Clock *clock, Arena *arena, Hos
 
 // Appends the stored form, which docs/storage.md gives, if anything has changed since the last
 // time.
-void host_counter_save(HostCounter *counter, Clock *clock, Buffer *out);
+void host_counter_save(HostCounter *counter, Buffer *out);
 
 // Adds those counts to its own, as old as the wall clock says. Ignores malformed ones.
 void host_counter_load(HostCounter *counter, const Definition *definition, Clock *clock,

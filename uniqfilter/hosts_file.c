@@ -33,7 +33,7 @@ void hosts_file_save(const HostsFile *hosts, HostCounter *counter, bool is_urgen
     }
     Buffer counts = {0};
     File file = {0};
-    host_counter_save(counter, hosts->clock, &counts);
+    host_counter_save(counter, &counts);
     if (counts.size > 0 && !counts.failed) {
         counter->saved_ms = now_ms;
         if (write_file(hosts, buffer_slice(&counts), &file, &(Error){0}) != STATUS_OK) {

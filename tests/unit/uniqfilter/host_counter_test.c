@@ -95,8 +95,8 @@ Test(host_counter, saved_counts_keep_their_age) {
     now_ms += HOST_PERIOD_MS;
     add(1, 2);
     Buffer saved = {0};
-    host_counter_save(&counter, &fake_clock, &saved);
-    host_counter_save(&counter, &fake_clock, &saved); // Appends nothing.
+    host_counter_save(&counter, &saved);
+    host_counter_save(&counter, &saved); // Appends nothing.
     host_counter_clear(&counter);
     for (size_t size = 0; size <= saved.size; size++) {
         cr_expect_eq(report().count, 0);
@@ -112,18 +112,18 @@ Test(host_counter, saved_counts_keep_their_age) {
     buffer_free(&saved);
 }
 
-Test(host_counter, loaded_counts_are_added_and_end_none_before_its_time) {
+Test(host_counter, loaded_counts_are_added_and_end_with_their_period) {
     add(0, 5);
     add(1, 2);
     Buffer saved = {0};
-    host_counter_save(&counter, &fake_clock, &saved);
+    host_counter_save(&counter, &saved);
     host_counter_clear(&counter);
     now_ms += HOST_PERIOD_MS / 2;
     add(1, 4);
     host_counter_load(&counter, definition, &fake_clock, &(Decoder){.rest = buffer_slice(&saved)});
     cr_expect(report().count == 2 && report().new_uris == 11 && report().hosts[0].new_uris == 6);
     cr_expect_eq(report().seconds, HOST_PERIOD_MS / 2 / 1000);
-    now_ms += 2 * (int64_t)HOST_PERIOD_MS - 1;
+    now_ms = 2 * (int64_t)HOST_PERIOD_MS - 1;
     cr_expect_eq(report().new_uris, 11);
     now_ms += 1;
     cr_expect_eq(report().new_uris, 0);
@@ -133,6 +133,42 @@ Test(host_counter, loaded_counts_are_added_and_end_none_before_its_time) {
     host_counter_load(&counter, definition, &fake_clock, &(Decoder){.rest = buffer_slice(&saved)});
     cr_expect(report().new_uris == 1 && report().seconds == 0, "expired counts change nothing");
     buffer_free(&saved);
+}
+
+Test(host_counter, loading_new_counts_again_and_again_keeps_no_old_ones) {
+    add(0, 100);
+    for (size_t load = 0; load < 10; load++) {
+        now_ms += HOST_PERIOD_MS / 10 * 9;
+        HostCounter own = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+        Buffer saved = {0};
+        host_counter_move(&own, &counter);
+        add(1, 1);
+        host_counter_save(&counter, &saved);
+        host_counter_move(&counter, &own);
+        host_counter_load(&counter, definition, &fake_clock,
+                          &(Decoder){.rest = buffer_slice(&saved)});
+        cr_expect_eq(report().count, now_ms < 2 * (int64_t)HOST_PERIOD_MS ? 2 : 1);
+        cr_expect_leq(report().seconds, 2 * HOST_PERIOD_MS / 1000);
+        cr_expect(load == 0 || report().seconds >= HOST_PERIOD_MS / 1000);
+        buffer_free(&saved);
+        host_counter_destroy(&own);
+    }
+}
+
+Test(host_counter, counts_outlast_a_late_thread_but_not_a_clock_that_is_set_far_back) {
+    now_ms = 100 * (int64_t)HOST_PERIOD_MS - 1;
+    add(0, 1);
+    now_ms += 1;
+    add(0, 2);
+    now_ms -= 1;
+    add(0, 4);
+    now_ms += 1;
+    cr_expect_eq(report().new_uris, 7);
+    now_ms = 10 * (int64_t)HOST_PERIOD_MS;
+    add(1, 1);
+    cr_expect_eq(report().new_uris, 1);
+    now_ms += 2 * (int64_t)HOST_PERIOD_MS;
+    cr_expect_eq(report().new_uris, 0);
 }
 
 Test(host_counter, a_tenth_comes_first_whether_early_late_or_throughout) {
