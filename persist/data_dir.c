@@ -7,7 +7,10 @@
 
 #define FRONT_END "alreadyseen-%u"
 
-enum { ROOT_MAX_BYTES = 512 }; // Leaves room in a Path for the longest that is built on it.
+enum {
+    ROOT_MAX_BYTES = 512, // Leaves room in a Path for the longest that is built on it.
+    MAX_FRONT_ENDS = 10000,
+};
 
 static Status prepare_folders(DataDir *data, Error *error) {
     const Path temporary = data->temporary;
@@ -65,7 +68,7 @@ Status data_dir_open(FileSystem *system, const char *path, DataDir *data, Error 
 Status data_dir_share(FileSystem *system, const char *path, DataDir *data, Error *error) {
     TRY(open_root(system, path, "/cluster", false, data, error));
     Status status = STATUS_FAILED_PRECONDITION;
-    while (status == STATUS_FAILED_PRECONDITION && data->number < DATA_DIR_MAX_FRONT_ENDS) {
+    while (status == STATUS_FAILED_PRECONDITION && data->number < MAX_FRONT_ENDS) {
         status = lock_and_prepare(data, path_of(FRONT_END, ++data->number).text, error);
     }
     if (status != STATUS_OK) {
@@ -137,6 +140,11 @@ Path data_dir_shared_lock(const DataDir *data, unsigned number) {
 
 Path data_dir_hosts(const DataDir *data, unsigned number) {
     return path_of("%s/" FRONT_END ".hosts", data->root.text, number);
+}
+
+unsigned data_dir_hosts_number(const char *name) {
+    const unsigned number = (unsigned)strtoul(name + strcspn(name, "0123456789"), NULL, 10);
+    return strcmp(name, path_of(FRONT_END ".hosts", number).text) == 0 ? number : 0;
 }
 
 Path data_dir_filters(const DataDir *data) {

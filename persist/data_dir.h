@@ -22,8 +22,6 @@
 #define SNAPSHOT_SUFFIX ".snapshot"
 #define JOURNAL_SUFFIX ".journal"
 
-enum { DATA_DIR_MAX_FRONT_ENDS = 10000 };
-
 typedef struct {
     FileSystem *system;
     Path root;
@@ -63,6 +61,9 @@ Path data_dir_filters(const DataDir *data);
 Path data_dir_filter(const DataDir *data, const char *filter);
 Path data_dir_saved_folder(const DataDir *data, const char *filter);
 Path data_dir_saved(const DataDir *data, const char *filter, const char *snapshot);
+
+// The number that data_dir_hosts gave that name to, or 0 if it is some other name.
+unsigned data_dir_hosts_number(const char *name);
 
 // Durably makes a temporary folder the filter's own. On failure nothing has changed.
 Status data_dir_add_filter(DataDir *data, const char *filter, const Path *staging, Error *error);

@@ -57,7 +57,7 @@ static Status ask_servers(const HostsOptions *options, Arena *arena, HostList *s
         }
     }
     if (sum->is_one_front_end && addresses.count == 1) {
-        fputs("This counts the batches of one front end. To add up a whole cluster, give --address "
+        fputs("These are the counts of one front end. To add up a whole cluster, give --address "
               "all its front ends, with commas between.\n",
               stderr);
     }

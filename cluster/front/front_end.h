@@ -54,6 +54,7 @@ typedef struct {
     Ticker catalog_poller;   // Follows the catalog, and removes retired incarnations.
     Ticker hosts_saver;
     bool has_missed_catalog; // The catalog poller's own.
+    bool may_save_hosts;     // The hosts saver's own.
     atomic_int free_threads; // Of the server's, those that are not in a batch.
     pthread_mutex_t snapshot_mutex;
 

@@ -16,53 +16,58 @@ static HostsFile file_at(FrontEnd *front, Path path, const SharedFilter *filter)
 }
 
 // The file is moved away first, so that no failure or kill can have it counted twice.
-static void take_file(FrontEnd *front, Path path, SharedFilter *filter) {
-    FileSystem *system = front->data.system;
-    const HostsFile file = file_at(front, data_dir_temporary(&front->data), filter);
-    if (path_rename(system, path.text, file.path.text, &(Error){0}) == STATUS_OK) {
-        hosts_file_load(&file, &filter->hosts, filter->definition);
-        path_remove(system, file.path.text, &(Error){0});
+static Status take_file(ClusterOp *op, const Path *folder, const char *name, Error *error) {
+    const Status found = cluster_op_find(op, slice_of(name), false, error);
+    if (found != STATUS_OK) {
+        const bool is_unwanted = found == STATUS_NOT_FOUND || found == STATUS_INVALID_ARGUMENT;
+        return is_unwanted ? STATUS_OK : found;
     }
+    FrontEnd *front = op->front;
+    const HostsFile file = file_at(front, data_dir_temporary(&front->data), op->filter);
+    TRY(path_rename(front->data.system, path_in(folder, name).text, file.path.text, error));
+    hosts_file_load(&file, &op->filter->hosts, op->filter->definition);
+    path_remove(front->data.system, file.path.text, &(Error){0});
+    return STATUS_OK;
 }
 
-// Adds the counts in a front end's folder to this one's, and removes the folder. While the catalog
-// is out of reach, it leaves them for a later try.
-static Status take_folder(FrontEnd *front, const Path *folder, Error *error) {
+// Adds the counts in a front end's folder to this one's, and removes the folder. Those that it
+// cannot take stay for a later try.
+static Status take_folder(FrontEnd *front, unsigned number, Error *error) {
+    const Path folder = data_dir_hosts(&front->data, number);
     ClusterOp op;
     Buffer names = {0};
     TRY(cluster_op_begin(&front->base, &op, error));
-    Status status = directory_list(front->data.system, folder->text, &names, error);
-    for (const char *name = NULL; status == STATUS_OK && (name = directory_next(&names, name));) {
-        const Status found = cluster_op_find(&op, slice_of(name), false, error);
-        if (found == STATUS_OK) {
-            take_file(front, path_in(folder, name), op.filter);
-        } else if (found == STATUS_UNAVAILABLE) {
-            status = found;
-        }
+    Status status = directory_list(front->data.system, folder.text, &names, error);
+    for (const char *name = NULL;
+         status != STATUS_UNAVAILABLE && (name = directory_next(&names, name));) {
+        const Status taken = take_file(&op, &folder, name, error);
+        status = taken == STATUS_OK ? status : taken;
     }
     buffer_free(&names);
     TRY(cluster_op_end(&op, status));
-    return path_remove_tree(front->data.system, folder->text, error);
+    return path_remove_tree(front->data.system, folder.text, error);
 }
 
 // Returns whether it found any.
 static bool take_from_stopped(FrontEnd *front) {
     const DataDir *data = &front->data;
     bool is_found = false;
-    for (unsigned number = 1; number <= DATA_DIR_MAX_FRONT_ENDS; number++) {
+    Buffer names = {0};
+    Error error;
+    directory_list(data->system, data->root.text, &names, &error);
+    for (const char *name = NULL; (name = directory_next(&names, name));) {
+        const unsigned number = data_dir_hosts_number(name);
         const Path lock_path = data_dir_shared_lock(data, number);
-        const Path folder = data_dir_hosts(data, number);
-        if (!path_exists(data->system, lock_path.text)) {
-            break;
-        }
         File lock = {0};
-        Error error;
-        if (number != data->number && path_exists(data->system, folder.text) &&
+        // A new lock file would not show whether the front end is running.
+        if (number != 0 && number != data->number && path_exists(data->system, lock_path.text) &&
             file_open(data->system, lock_path.text, OPEN_LOCK, &lock, &error) == STATUS_OK) {
-            is_found |= take_folder(front, &folder, &error) == STATUS_OK;
+            take_folder(front, number, &error);
+            is_found = true;
         }
         file_close(&lock);
     }
+    buffer_free(&names);
     return is_found;
 }
 
@@ -98,24 +103,28 @@ static void save(FrontEnd *front, bool is_urgent) {
     }
 }
 
-static void take_and_save(void *front) {
-    save(front, take_from_stopped(front));
+// Saving would overwrite what is in its own folder, so that is taken first.
+static void take_and_save(void *context) {
+    FrontEnd *front = context;
+    const bool is_first = !front->may_save_hosts;
+    if (is_first && take_folder(front, front->data.number, &(Error){0}) == STATUS_UNAVAILABLE) {
+        return;
+    }
+    front->may_save_hosts = true;
+    save(front, take_from_stopped(front) || is_first);
 }
 
 Status saved_hosts_start(FrontEnd *front, Error *error) {
     if (!front->base.data) {
         return STATUS_OK;
     }
-    const Path own = data_dir_hosts(&front->data, front->data.number);
-    take_folder(front, &own, &(Error){0});
-    take_from_stopped(front);
-    save(front, true);
+    take_and_save(front);
     return ticker_start(&front->hosts_saver, PERIOD_MS, take_and_save, front, error);
 }
 
 void saved_hosts_stop(FrontEnd *front) {
-    if (front->hosts_saver.is_started) {
-        ticker_stop(&front->hosts_saver);
+    ticker_stop(&front->hosts_saver);
+    if (front->may_save_hosts) {
         save(front, true);
     }
 }

@@ -1,6 +1,7 @@
 """TopHosts and `alreadyseen hosts`."""
 
 import json
+import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from calls import assert_refused
 from harness import pb, run
+from nodes import Node
 from processes import wait_until
 
 
@@ -126,6 +128,62 @@ def test_the_counts_of_a_front_end_that_stops_pass_to_just_one_other(serve):
         server.stop()
     successors = [serve(), serve()]
     assert (total(successors, "default"), total(successors, "news")) == (7, 8)
+
+
+@pytest.mark.parametrize("fault", ["no catalog", "no temporary folder"])
+def test_counts_that_cannot_be_taken_over_yet_are_kept(serve, tmp_path, fault):
+    with Node(tmp_path) as node:
+        taker, stopped = serve(*node.flags), serve(*node.flags)
+        stopped.ask("Add", pages("a.example", 5))
+        scratch = taker.data_dir / "cluster/alreadyseen-1.tmp"
+        if fault == "no catalog":
+            node.call("RENAME", "alreadyseen:catalog", "aside")
+        else:
+            scratch.rmdir()
+        stopped.stop()
+        time.sleep(2.5)  # A try is due every second.
+        assert (taker.data_dir / "cluster/alreadyseen-2.hosts/default").exists()
+        if fault == "no catalog":
+            node.call("RENAME", "aside", "alreadyseen:catalog")
+        else:
+            scratch.mkdir()
+        wait_until(lambda: top(taker) == [("a.example", 5)])
+
+
+def test_a_front_end_gets_its_own_counts_although_the_node_stalls_as_it_starts(serve, tmp_path):
+    with Node(tmp_path) as node, ThreadPoolExecutor() as background:
+        server = serve(*node.flags)
+        assert server.run("filter", "create", "news", "--capacity", "1000").returncode == 0
+        for name in ("default", "news"):
+            server.ask("Add", pages("a.example", 5), filter=name)
+        server.stop()
+
+        # Reading a pipe holds the start between the two files.
+        folder = server.data_dir / "cluster/alreadyseen-1.hosts"
+        for name in ("default", "news"):
+            (folder / name).symlink_to((folder / name).rename(tmp_path / name))
+        first, second = folder.iterdir()
+        (tmp_path / first.name).unlink()
+        os.mkfifo(tmp_path / first.name)
+        starting = background.submit(serve, "--cluster", node.address, "--cluster-timeout", "2s")
+        wait_until(lambda: not first.exists())
+        node.call("CLIENT", "PAUSE", 4000)
+        (tmp_path / first.name).write_bytes(b"")
+        server = starting.result()
+        node.call("PING")
+        request = pb.FilterName(filter=second.name)
+        wait_until(lambda: server.admin.TopHosts(request).new_uris == 5)
+
+
+@pytest.mark.parametrize("backend", ["cluster"])
+def test_counts_are_taken_over_although_an_unused_lock_file_has_been_removed(serve):
+    taker, gone, stopped = serve(), serve(), serve()
+    stopped.ask("Add", pages("a.example", 5))
+    gone.stop()
+    wait_until(lambda: not saved_counts(gone, 2).parent.exists())
+    (taker.data_dir / "cluster/alreadyseen-2.lock").unlink()
+    stopped.stop()
+    wait_until(lambda: top(taker) == [("a.example", 5)])
 
 
 @pytest.mark.parametrize("backend", ["cluster"])
