@@ -101,7 +101,12 @@ def test_an_interrupt_costs_other_threads_nothing(start, gate, when):
 
 INTERRUPTED = """
 import random, signal, sys, alreadyseen
-signal.signal(signal.SIGALRM, signal.default_int_handler)
+# The timer reads zero before its handler has run, and a finalizer can swallow the exception.
+interrupts = []
+def interrupt(*_):
+    interrupts.append(True)
+    raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, interrupt)
 rng = random.Random(3)
 # All are kept: an interrupt can leave a channel locked, and its finalizer would then block.
 clients = [alreadyseen.Client(sys.argv[1]) for _ in range(200)]
@@ -110,7 +115,7 @@ for number, client in enumerate(clients):
         client.add(["b:1"])
         try:
             signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-5, 1e-3))
-            while signal.getitimer(signal.ITIMER_REAL)[0]:
+            while len(interrupts) <= number:
                 client.add(["b:1"])
         except KeyboardInterrupt:
             pass
